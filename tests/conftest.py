@@ -1,0 +1,10 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """Keeps the tests, and the processes that they start, out of the user's caches."""
+    os.environ["UNIDA_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["UNIDA_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))

@@ -1,0 +1,1 @@
+"""Universal domain adaptation in JAX."""

@@ -1,0 +1,14 @@
+"""The one exception that stands for a user's mistake."""
+
+from collections.abc import Iterable
+
+
+class UserError(ValueError):
+    """A mistake that the user can mend. The message names the cause and the remedy."""
+
+
+def check_choice(kind: str, name: object, choices: Iterable[str]) -> None:
+    """Raises a `UserError` that lists the valid choices, unless `name` is one of them."""
+    choices = list(choices)
+    if name not in choices:
+        raise UserError(f"Unknown {kind} {name!r}. Choose from: {', '.join(choices) or '(none)'}.")
