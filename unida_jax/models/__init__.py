@@ -1,0 +1,1 @@
+"""Linen backbones and heads, and their pretrained weights."""

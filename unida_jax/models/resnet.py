@@ -1,0 +1,109 @@
+"""Residual networks (He et al., 2016), with torchvision's structure and layer names."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from unida_jax.models.convolution import convolve
+from unida_jax.models.images import standardize
+from unida_jax.models.normalization import BatchNorm
+from unida_jax.models.precision import accumulator
+from unida_jax.models.weights import Tensor, conv_norm_tensors
+
+FeatureMap = Float[Array, "batch height width channels"]
+Mask = Bool[Array, " batch"] | None
+
+
+class Layer(NamedTuple):
+    """The sizes of a convolution."""
+
+    inputs: int
+    outputs: int
+    size: int
+    stride: int = 1
+
+
+class Conv(nn.Module):
+    layer: Layer
+
+    @nn.compact
+    def __call__(self, x: FeatureMap) -> FeatureMap:
+        inputs, outputs, size, stride = self.layer
+        init = nn.initializers.variance_scaling(2, "fan_out", "normal")
+        return convolve(x, self.param("kernel", init, (size, size, inputs, outputs)), stride)
+
+
+class Block(nn.Module):
+    layers: tuple[Layer, ...]
+    shortcut: Layer | None
+
+    @nn.compact
+    def __call__(self, x: FeatureMap, train: bool, mask: Mask) -> FeatureMap:
+        y = x
+        for i, layer in enumerate(self.layers, 1):
+            y = Conv(layer, name=f"conv{i}")(nn.relu(y) if i > 1 else y)
+            y = BatchNorm(name=f"bn{i}")(y, train, mask)
+        if self.shortcut:
+            x = Conv(self.shortcut, name="downsample_0")(x)
+            x = BatchNorm(name="downsample_1")(x, train, mask)
+        return nn.relu(x + y)
+
+
+class ResNet(nn.Module):
+    """Images in [0, 1] to their average-pooled features."""
+
+    depths: Sequence[int]
+    bottleneck: bool
+    precision: str = "float32"
+
+    stem = Layer(3, 64, 7, 2)
+
+    @nn.compact
+    def __call__(
+        self, images: Float[Array, "batch height width 3"], train: bool = False, mask: Mask = None
+    ) -> Float[Array, "batch features"]:
+        x = Conv(self.stem, name="conv1")(standardize(images, mask, jnp.dtype(self.precision)))
+        x = nn.relu(BatchNorm(name="bn1")(x, train, mask))
+        x = nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+        for name, layers, shortcut in self.blocks():
+            x = Block(layers, shortcut, name=name.replace(".", "_"))(x, train, mask)
+        return x.mean((1, 2), accumulator(x.dtype))
+
+    @property
+    def width(self) -> int:
+        return list(self.blocks())[-1][1][-1].outputs
+
+    @nn.nowrap
+    def blocks(self) -> Iterator[tuple[str, tuple[Layer, ...], Layer | None]]:
+        inputs = self.stem.outputs
+        for stage, depth in enumerate(self.depths):
+            inner = self.stem.outputs * 2**stage
+            for i in range(depth):
+                stride = 2 if stage > 0 and i == 0 else 1
+                layers = (
+                    (
+                        Layer(inputs, inner, 1),
+                        Layer(inner, inner, 3, stride),
+                        Layer(inner, 4 * inner, 1),
+                    )
+                    if self.bottleneck
+                    else (Layer(inputs, inner, 3, stride), Layer(inner, inner, 3))
+                )
+                outputs = layers[-1].outputs
+                shortcut = Layer(inputs, outputs, 1, stride) if inputs != outputs else None
+                yield f"layer{stage + 1}.{i}", layers, shortcut
+                inputs = outputs
+
+    @nn.nowrap
+    def tensors(self) -> Iterator[Tensor]:
+        yield from conv_norm_tensors("conv1", "bn1", *self.stem[:3])
+        for name, layers, shortcut in self.blocks():
+            for i, layer in enumerate(layers, 1):
+                yield from conv_norm_tensors(f"{name}.conv{i}", f"{name}.bn{i}", *layer[:3])
+            if shortcut:
+                yield from conv_norm_tensors(
+                    f"{name}.downsample.0", f"{name}.downsample.1", *shortcut[:3]
+                )
