@@ -1,0 +1,1 @@
+"""Benchmarks, class splits, readers, caches, sampling and augmentation."""

@@ -1,0 +1,69 @@
+"""One domain's images or embeddings, without their labels."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from jaxtyping import Float32, Int, UInt8
+
+from unida_jax.data.images import Content, decode_image
+from unida_jax.errors import UserError
+
+DIGEST_BYTES = 16
+
+
+def digest_of(content: Content | np.ndarray) -> str:
+    """A hash of a file's bytes, an image's pixels or an embedding."""
+    if isinstance(content, np.ndarray):
+        content = content.tobytes()
+    elif not isinstance(content, bytes):
+        pixels = content.tobytes()
+        header = content.mode, content.size, content.getpalette(), content.info.get("transparency")
+        content = repr(header).encode() + content.info.get("exif", b"") + pixels
+    return hashlib.sha256(content).hexdigest()[: 2 * DIGEST_BYTES]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Domain:
+    """Images or embeddings, in input order.
+
+    Attributes:
+        paths: What to call each item in the predictions. Row numbers, for arrays.
+        digests: A hash of each item's content.
+        features: The embeddings, or None for images.
+        read: Fetches an image's content by its index, from any thread.
+    """
+
+    name: str
+    paths: Sequence[str] = dataclasses.field(repr=False)
+    digests: Sequence[str] = dataclasses.field(repr=False)
+    features: Float32[np.ndarray, "items dim"] | None = dataclasses.field(default=None, repr=False)
+    read: Callable[[int], Content] | None = dataclasses.field(default=None, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """One hash of all the content, in order. File names play no part."""
+        return digest_of("".join(self.digests).encode())
+
+    @functools.cached_property
+    def content_order(self) -> Int[np.ndarray, " items"]:
+        """Indices that line the items up the same way however they were named or listed."""
+        return np.argsort(np.array(self.digests, "S"), kind="stable")
+
+    def decode(self, index: int, side: int) -> tuple[UInt8[np.ndarray, "side side 3"], float]:
+        """The whole upright image squashed to a square, and its width over its height."""
+        if self.read is None:
+            raise UserError(f"{self.name} holds embeddings, but images are needed here.")
+        try:
+            content = self.read(int(index))
+        except OSError as error:
+            raise UserError(f"{self.paths[index]} can no longer be read: {error}.") from error
+        # Caches file the result under the digest, so other content would poison them for good.
+        if isinstance(content, bytes) and digest_of(content) != self.digests[index]:
+            raise UserError(f"{self.paths[index]} changed while it was in use. Start again.")
+        return decode_image(content, side)

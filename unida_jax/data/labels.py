@@ -1,0 +1,144 @@
+"""From labels as written to class names that mean the same in both domains."""
+
+import collections
+import difflib
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+
+from unida_jax.data.benchmarks import Benchmark
+from unida_jax.data.listing import Listing
+from unida_jax.data.names import is_integer, match_names, name_key, some, sort_names
+from unida_jax.errors import UserError
+
+
+def source_names(source: Listing, benchmark: Benchmark | None, notes: list[str]) -> list[str]:
+    """Each source item's class name, or "" where it has none."""
+    names = source.labels
+    if folders := _folders_as_classes(source):
+        one_folder_a_label = len(set(folders)) == len(set(source.labels))
+        if one_folder_a_label or (benchmark and match_names(folders, benchmark.classes)):
+            names = folders
+    if benchmark:
+        names = _benchmark_names(source, names, benchmark)
+        names = _respell(names, benchmark.classes, source.name, notes)
+
+    composed = {name: unicodedata.normalize("NFC", name) for name in set(names)}
+    spellings = collections.defaultdict(list)
+    for name in sort_names(composed.values()):
+        spellings[name_key(name)].append(name)
+    if alike := [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]:
+        raise UserError(
+            f"{source.name} has classes that differ only in case or separators: {some(alike)}. "
+            "Spell them alike if they are one class, or rename one if they are two."
+        )
+    return [composed[name] for name in names]
+
+
+def target_names(
+    target: Listing,
+    classes: Collection[str],
+    benchmark: Benchmark | None,
+    notes: list[str],
+    source: tuple[Listing, Sequence[str]] | None = None,
+) -> list[str] | None:
+    """Each target item's class name, spelled as in `classes`; None if no label names one of them.
+
+    `source` is the source with its class names, which says what its integers stand for.
+    """
+    names = target.labels
+    folders = _folders_as_classes(target)
+    if folders and match_names(folders, classes):
+        names = folders
+    elif target.numbered:
+        if target.folders is not None and len(set(names) - {""}) == 1:
+            notes.append(f"Every label in {target.name} is the same placeholder, so no scores.")
+            return None
+        if source and source[0].numbered:
+            _check_same_numbering(source[0], target)
+            numbering = dict(zip(source[0].labels, source[1], strict=True))
+            # The mark keeps an integer that the source lacks from matching a folder of that name.
+            private = "#{}" if numbering != {key: key for key in numbering} else "{}"
+            names = [label and numbering.get(label, private.format(label)) for label in names]
+        elif benchmark:
+            names = _benchmark_names(target, names, benchmark)
+
+    if not match_names(names, classes):
+        if any(names):
+            notes.append(
+                f"No label or sub-folder of {target.name} ({some(sort_names(filter(None, names)), 5)}) "
+                f"names a source class ({some(classes, 5)}), so there are predictions but no scores."
+            )
+        return None
+    names = _respell(names, classes, target.name, notes)
+    _note_near_misses(set(names), classes, benchmark, notes)
+    return names
+
+
+def _folders_as_classes(listing: Listing) -> list[str] | None:
+    """A numbered list's folder names, if each folder keeps to one integer."""
+    if not listing.numbered or listing.folders is None:
+        return None
+    pairs = {pair for pair in zip(listing.folders, listing.labels, strict=True) if pair[1]}
+    folders = {folder for folder, _ in pairs}
+    if len(pairs) != len(folders) or "" in folders:
+        return None
+    return [label and f for f, label in zip(listing.folders, listing.labels, strict=True)]
+
+
+def _benchmark_names(listing: Listing, names: Sequence[str], benchmark: Benchmark) -> Sequence[str]:
+    """Names the integers of VisDA's test list, the one official list with no class folders."""
+    in_trunks = listing.folders and all(folder.startswith("trunk") for folder in listing.folders)
+    if benchmark.name != "visda" or not in_trunks:
+        return names
+    numbering = {str(number): name for number, name in enumerate(benchmark.classes)}
+    return [numbering.get(name, name) for name in names]
+
+
+def _usual_labels(listing: Listing) -> Mapping[str, str]:
+    """The integer that most of each folder carries, if the folders look like classes."""
+    if listing.folders is None:
+        return {}
+    pairs = collections.Counter(zip(map(name_key, listing.folders), listing.labels, strict=True))
+    usual = {folder: label for (folder, label), _ in reversed(pairs.most_common())}
+    agreeing = sum(pairs[pair] for pair in usual.items())
+    # Two or three folders by date or site can lean towards one class each by chance.
+    needed = 0.5 if len(set(usual.values())) > 3 else 0.9
+    return usual if len(set(usual.values())) > 1 and agreeing > needed * pairs.total() else {}
+
+
+def _check_same_numbering(source: Listing, target: Listing) -> None:
+    ours, theirs = _usual_labels(source), _usual_labels(target)
+    for folder in sort_names(ours.keys() & theirs.keys()):
+        if ours[folder] != theirs[folder]:
+            raise UserError(
+                f"The two lists number their classes differently: images in folders named "
+                f"{folder!r} have the label {ours[folder]} in {source.name} but {theirs[folder]} "
+                f"in {target.name}. Use class names as the labels, or one numbering for both."
+            )
+
+
+def _respell(
+    names: Sequence[str], classes: Collection[str], where: str, notes: list[str]
+) -> list[str]:
+    matches = match_names(names, classes)
+    if changed := [f"{name} as {match}" for name, match in matches.items() if name != match]:
+        notes.append(f"In {where}, read {some(changed)}.")
+    return [matches.get(name, name) for name in names]
+
+
+def _note_near_misses(
+    names: set[str], classes: Collection[str], benchmark: Benchmark | None, notes: list[str]
+) -> None:
+    absent = {name_key(name): name for name in classes if name not in names}
+    settled = {*classes, *(benchmark.classes if benchmark else ()), ""}
+    pairs = [
+        f"{name} (like {absent[close]})"
+        for name in sort_names(names - settled)[:1000]
+        if not is_integer(name) and not name[-1].isdigit()
+        for close in difflib.get_close_matches(name_key(name), absent, n=1, cutoff=0.85)
+    ]
+    if pairs:
+        notes.append(
+            f"These target classes count as unknown, though they resemble source classes: "
+            f"{some(pairs)}. Rename them if they are the same."
+        )

@@ -1,0 +1,237 @@
+"""A task: a labelled source and a target, read, matched by class name, split and checked."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int32
+from numpy.typing import ArrayLike
+
+from unida_jax.data.arrays import list_embeddings
+from unida_jax.data.benchmarks import Benchmark, get_benchmark
+from unida_jax.data.checking import check_items, settle_unreadable
+from unida_jax.data.domain import Domain
+from unida_jax.data.image_folders import check_not_partitioned
+from unida_jax.data.inputs import check_data_dir, list_objects, locate, read_location
+from unida_jax.data.labels import source_names, target_names
+from unida_jax.data.listing import Listing
+from unida_jax.data.names import UNKNOWN, is_integer, name_key, some, sort_names
+from unida_jax.data.selection import Side, select, select_target
+from unida_jax.data.splits import ClassSplit, Split
+from unida_jax.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+NO_LABEL = -1
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Task:
+    """Everything that a run knows about its data.
+
+    Attributes:
+        classes: The source classes. A label is an index into them.
+        target_labels: For scoring only. `len(classes)` marks a target-private item and -1 an item
+            with no label. None if the target's labels name no source class.
+        split: The role of each class. Without target labels, every source class counts as common.
+        skipped: The unreadable files that were left out.
+        notes: What was unusual about the data. Each has been logged.
+    """
+
+    benchmark: str | None
+    classes: tuple[str, ...]
+    source: Domain
+    target: Domain
+    source_labels: Int32[np.ndarray, " source"]
+    target_labels: Int32[np.ndarray, " target"] | None
+    split: ClassSplit
+    skipped: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def integer_labels(self) -> bool:
+        return all(map(is_integer, self.classes))
+
+
+def load_task(
+    *,
+    benchmark: str | None,
+    source: str,
+    target: str,
+    data_dir: Path,
+    split: Split,
+    source_root: str | None = None,
+    target_root: str | None = None,
+    skip_unreadable: bool = False,
+) -> Task:
+    """Reads both domains. Each is a domain of `benchmark`, a path or `tfds:NAME`.
+
+    The roots are the folders to which the paths in a list file are relative.
+    """
+    spec = get_benchmark(benchmark) if benchmark else None
+    data_dir = Path(data_dir).expanduser()
+    # Whatever can be refused without the data is refused before a download can start.
+    check_data_dir(data_dir)
+    source_at, target_at = locate(source, spec, data_dir), locate(target, spec, data_dir)
+    if spec:
+        spec.class_split(split)
+    if source_at.path:
+        check_not_partitioned(source_at.path)
+
+    known = spec.classes if spec else ()
+    source_items = read_location(source_at, spec, data_dir, source_root, known)
+    notes = list(source_items.notes)
+    names = source_names(source_items, spec, notes)
+    classes = {*known, *names} - {""}
+    target_items = read_location(target_at, spec, data_dir, target_root, classes)
+    notes += target_items.notes
+    matched = target_names(target_items, sort_names(classes), spec, notes, (source_items, names))
+    return _assemble(
+        spec,
+        Side(source_items, names, source_at.domain),
+        Side(target_items, matched, target_at.domain),
+        split,
+        skip_unreadable,
+        notes,
+    )
+
+
+def task_from_arrays(
+    source_features: ArrayLike, source_labels: ArrayLike, target_features: ArrayLike
+) -> Task:
+    """A task of embeddings in memory, with every row in place. Class names are `str(label)`."""
+    source = list_embeddings("the source", source_features, source_labels)
+    target = list_embeddings("the target", target_features)
+    if rows := [path for path, name in zip(source.paths, source.labels, strict=True) if not name]:
+        raise UserError(f"The source has no label in rows {some(rows)}. Label or remove them.")
+    names = [str(label) for label in np.asarray(source_labels).ravel()]
+    return _assemble(None, Side(source, names), Side(target, None), Split(), False, [])
+
+
+def load_target(
+    spec: str,
+    *,
+    benchmark: str | None,
+    data_dir: Path,
+    classes: Sequence[str],
+    split: ClassSplit,
+    root: str | None = None,
+    skip_unreadable: bool = False,
+) -> tuple[Domain, Int32[np.ndarray, " target"] | None, tuple[str, ...]]:
+    """Another target for a trained run: its items, their labels and the files skipped.
+
+    A domain of the benchmark is cut down to the run's split. The user's own data is kept whole.
+    """
+    facts = get_benchmark(benchmark) if benchmark else None
+    data_dir = Path(data_dir).expanduser()
+    location = locate(spec, facts, data_dir)
+    listing = read_location(location, facts, data_dir, root, classes)
+    notes = list(listing.notes)
+    known = (*classes, *(facts.classes if facts and location.domain else ()))
+    names = target_names(listing, dict.fromkeys(known), facts, notes)
+    indices: Sequence[int] = range(len(listing.paths))
+    if location.domain:
+        indices = select_target(Side(listing, names, location.domain), split, facts, notes)
+    _log(notes)
+    checked = check_items(listing, indices)
+    skipped = settle_unreadable([checked], skip_unreadable)
+    return checked.domain, _encode(names, checked.indices, classes) if names else None, skipped
+
+
+def load_inputs(
+    inputs: Any, *, data_dir: Path, root: str | None = None, skip_unreadable: bool = False
+) -> Domain:
+    """Items to predict, in input order. Labels are ignored.
+
+    `inputs` is the path of a folder, an image, a list, a CSV or an .npz file; a sequence of paths
+    or PIL images; image arrays [n, h, w, 3] or [h, w, 3]; or embeddings [n, d].
+    """
+    listing: Listing
+    if isinstance(inputs, str | os.PathLike):
+        data_dir = Path(data_dir).expanduser()
+        listing = read_location(locate(inputs, None, data_dir), None, data_dir, root)
+    else:
+        listing = list_objects(inputs)
+    _log(listing.notes)
+    checked = check_items(listing, range(len(listing.paths)))
+    settle_unreadable([checked], skip_unreadable)
+    return checked.domain
+
+
+def _assemble(
+    benchmark: Benchmark | None,
+    source: Side,
+    target: Side,
+    split: Split,
+    skip_unreadable: bool,
+    notes: list[str],
+) -> Task:
+    _check_comparable(source.listing, target.listing)
+    selection = select(source, target, split, benchmark, notes)
+    classes = selection.classes
+    _check_classes(classes, source.listing.name)
+    _log(notes)
+
+    source_part = check_items(source.listing, selection.source_indices)
+    target_part = check_items(target.listing, selection.target_indices)
+    skipped = settle_unreadable([source_part, target_part], skip_unreadable)
+    source_labels = _encode(source.names or (), source_part.indices, classes)
+    if emptied := [classes[label] for label in np.setdiff1d(range(len(classes)), source_labels)]:
+        raise UserError(
+            f"No image of the source classes {some(emptied)} can be read. Mend their files, or "
+            "remove the classes."
+        )
+    return Task(
+        benchmark=benchmark.name if benchmark else None,
+        classes=classes,
+        source=source_part.domain,
+        target=target_part.domain,
+        source_labels=source_labels,
+        target_labels=_encode(target.names, target_part.indices, classes) if target.names else None,
+        split=selection.split,
+        skipped=skipped,
+        notes=tuple(notes),
+    )
+
+
+def _check_comparable(source: Listing, target: Listing) -> None:
+    def describe(listing: Listing) -> str:
+        features = listing.features
+        return "images" if features is None else f"embeddings of width {features.shape[1]}"
+
+    if describe(source) != describe(target):
+        raise UserError(
+            f"The domains do not match: {describe(source)} in {source.name}, but "
+            f"{describe(target)} in {target.name}. Give images for both, or embeddings of equal "
+            "width from one model."
+        )
+
+
+def _check_classes(classes: Collection[str], source: str) -> None:
+    if len(classes) < 2:
+        raise UserError(
+            f"There is a single class, {some(classes)}, in {source}. The source needs at least "
+            "two: a sub-folder or a label for each."
+        )
+    for name in classes:
+        if name_key(name) in (UNKNOWN, "-1"):
+            raise UserError(
+                f"There is a class named {name!r} in {source}, but that is the prediction for "
+                "items of no source class. Rename the class, or remove its items from the source."
+            )
+
+
+def _encode(
+    names: Sequence[str], indices: Sequence[int], classes: Sequence[str]
+) -> Int32[np.ndarray, " items"]:
+    labels = {name: label for label, name in enumerate(classes)} | {"": NO_LABEL}
+    return np.array([labels.get(names[index], len(classes)) for index in indices], np.int32)
+
+
+def _log(notes: Sequence[str]) -> None:
+    for note in notes:
+        logger.warning("%s", note)
