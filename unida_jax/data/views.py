@@ -1,0 +1,67 @@
+"""Descriptions of what a method wants to see of a batch. `augmentation.py` carries them out."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DomainName = Literal["source", "target"]
+
+
+@dataclass(frozen=True)
+class Jitter:
+    """How far each colour property may move, in a random order, and for what share of images."""
+
+    brightness: float
+    contrast: float
+    saturation: float
+    hue: float
+    rate: float = 0.8
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """A random crop, warp and recolouring. The defaults are a 7/8 crop and a flip."""
+
+    keep_aspect: bool = False
+    """Crop from the image in its own proportions, rather than from a square resize of it."""
+    min_area: float | None = None
+    """If set, the crop covers from this share to all of the image, at a ratio of 3/4 to 4/3."""
+    anchor: tuple[float, float] | None = None
+    """Fixes the crop's place as (down, right), each from 0 to 1."""
+    flip: bool = True
+    rotation: float = 0.0
+    """If not zero, rotate by up to so many degrees, and shift and scale by up to 10%."""
+    shear: float = 0.0
+    """In degrees; applies with `rotation`."""
+    perspective_rate: float = 0.0
+    jitter: Jitter | None = None
+    grey_rate: float = 0.0
+    blur_rate: float = 0.0
+    essential: bool = False
+    """The loss compares such views, so frozen runs may not replace them by the plain features."""
+
+    def centred(self) -> "Augmentation":
+        """The test-time view that goes with this one: the same resize, then the centre crop."""
+        return Augmentation(keep_aspect=self.keep_aspect, anchor=(0.5, 0.5), flip=False)
+
+
+SQUARE = Augmentation()
+SHORT_SIDE = Augmentation(keep_aspect=True)
+
+
+@dataclass(frozen=True)
+class View:
+    """One backbone pass. Views of the same domain and stream show the same images."""
+
+    domain: DomainName
+    augmentation: Augmentation = SQUARE
+    stream: int = 0
+
+    @property
+    def batch(self) -> str:
+        """The name of the batch that this view shows."""
+        return f"{self.domain}/{self.stream}"
+
+
+def canvas_side(image_size: int) -> int:
+    """The side of the decoded square that views are cut from: 256 for views of 224."""
+    return round(image_size * 8 / 7)

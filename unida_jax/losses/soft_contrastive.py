@@ -1,0 +1,95 @@
+"""NSCL's soft contrastive loss: projections learn the backbone's graded pair similarities.
+
+The 2B items of a batch are the first views and then the second views. The released code and the
+paper's equations use different kernels, so each has its own pair of functions.
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from unida_jax.losses.geometry import squared_distances
+
+Similarities = Float[Array, "items items"]
+INPUT_FREEDOM, OUTPUT_FREEDOM = 100.0, 10.0
+
+
+def t_density_peak(freedom: float) -> float:
+    """Student's t density at 0."""
+    log_ratio = math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)
+    return math.exp(log_ratio) / math.sqrt(freedom * math.pi)
+
+
+def t_similarity(
+    squared_distance: Float[Array, "*shape"], freedom: float, scale: float = 1.0
+) -> Float[Array, "*shape"]:
+    """The released kernel 2k − k², where k = 6.28·t_ν(d/√scale)² is near 1 at distance 0."""
+    decay = jnp.exp(-(freedom + 1) * jnp.log1p(squared_distance / (scale * freedom)))
+    kernel = 6.28 * t_density_peak(freedom) ** 2 * decay
+    return kernel * (2 - kernel)
+
+
+def paper_t_similarity(
+    squared_distance: Float[Array, "*shape"], freedom: float
+) -> Float[Array, "*shape"]:
+    """The paper's kernel (1 + d²/ν)^(−(ν+1)/2), kept below 1 so that ln(1 − ·) exists."""
+    kernel = jnp.exp(-(freedom + 1) / 2 * jnp.log1p(squared_distance / freedom))
+    return jnp.minimum(kernel, 1 - 1e-6)
+
+
+def released_similarities(
+    features: Float[Array, "batch dim"],
+    projections: Float[Array, "2 batch width"],
+    input_scale: float,
+    near_rate: float,
+) -> tuple[Similarities, Similarities]:
+    """Input and output similarities as released, from the first view's features alone.
+
+    A second view counts as its image, moved by 1/`near_rate` of the squared distance to the nearest
+    other image. The gradient flows through the input similarities too.
+    """
+    distances = squared_distances(features, features)
+    others = jnp.where(jnp.eye(len(features), dtype=bool), jnp.inf, distances)
+    nearest = jax.lax.stop_gradient(others).min(axis=1)
+    moved = jnp.concatenate([jnp.zeros_like(nearest), nearest / near_rate])
+    inputs = jnp.tile(distances, (2, 2)) + moved[:, None] + moved
+    return (
+        t_similarity(inputs, INPUT_FREEDOM, input_scale),
+        t_similarity(_between_items(projections), OUTPUT_FREEDOM),
+    )
+
+
+def paper_similarities(
+    features: Float[Array, "2 batch dim"],
+    projections: Float[Array, "2 batch width"],
+    positive_scale: float,
+) -> tuple[Similarities, Similarities]:
+    """Input and output similarities as in the paper, with positive pairs drawn closer."""
+    batch = features.shape[1]
+    positive = jnp.roll(jnp.eye(2 * batch, dtype=bool), batch, axis=1)
+    inputs = _between_items(features) * jnp.where(positive, positive_scale**2, 1)
+    return (
+        jax.lax.stop_gradient(paper_t_similarity(inputs, INPUT_FREEDOM)),
+        paper_t_similarity(_between_items(projections), OUTPUT_FREEDOM),
+    )
+
+
+def soft_contrastive_loss(
+    inputs: Similarities, outputs: Similarities, count_diagonal: bool = True
+) -> Float[Array, ""]:
+    """Binary cross-entropy between input and output similarities, averaged over distinct pairs.
+
+    The released code also counts the diagonal in the divisor.
+    """
+    count = len(inputs)
+    # The 1e-12 is part of the method: it makes the pull on a far pair fade.
+    pairs = inputs * jnp.log(outputs + 1e-12) + (1 - inputs) * jnp.log(1 - outputs + 1e-12)
+    total = jnp.sum(pairs, where=~jnp.eye(count, dtype=bool))
+    return -total / (count * (count if count_diagonal else count - 1))
+
+
+def _between_items(views: Float[Array, "2 batch dim"]) -> Float[Array, "items items"]:
+    items = jnp.concatenate(views)
+    return squared_distances(items, items)

@@ -1,0 +1,81 @@
+"""Entropic transport plans between samples and prototypes, from ott-jax. No gradient flows."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+EPSILON = 0.01
+"""The unbalanced problem's entropic regularisation."""
+TAU = 0.5 / (0.5 + EPSILON)
+"""ρ/(ρ + ε), for a penalty of ρ = 0.5 on each marginal's KL divergence."""
+
+
+class Plan(NamedTuple):
+    """A transport plan, and the potential g for which it is exp((f_i + g_k + cosine)/ε)."""
+
+    matrix: Float[Array, "n prototypes"]
+    prototype_potential: Float[Array, " prototypes"]
+
+
+def balanced_plan(
+    cosines: Float[Array, "n prototypes"], epsilon: float = 0.05, rounds: int = 3
+) -> Float[Array, "n prototypes"]:
+    """Spreads the samples evenly over the prototypes; each row sums to 1/n.
+
+    UniOT stops after three rounds, as SwAV does, well short of equal column sums.
+    """
+    rows, columns = (jnp.full(size, 1 / size, cosines.dtype) for size in cosines.shape)
+    return _sinkhorn(cosines, rows, columns, epsilon, 1.0, rounds).matrix
+
+
+def unbalanced_plan(
+    cosines: Float[Array, "n classes"],
+    sample_mass: Float[Array, " n"],
+    class_marginal: Float[Array, " classes"],
+    rounds: int = 300,
+) -> Plan:
+    """Transport that may leave samples and classes short of their mass. Rows of mass 0 are padding.
+
+    After 300 rounds the normalised plan is within about 1e-5 of its limit.
+    """
+    return _sinkhorn(cosines, sample_mass, class_marginal, EPSILON, TAU, rounds)
+
+
+def log_peak_mass(
+    cosines: Float[Array, "n classes"], class_potential: Float[Array, " classes"]
+) -> Float[Array, " n"]:
+    """ln of each row's largest entry in the unbalanced plan, for a sample mass of 1.
+
+    Given the classes' potential, a row's own follows in closed form, so it needs no other row.
+    """
+    scores = (cosines + class_potential) / EPSILON
+    return scores.max(axis=1) - TAU * jax.nn.logsumexp(scores, axis=1)
+
+
+def _sinkhorn(
+    cosines: Float[Array, "n m"],
+    rows: Float[Array, " n"],
+    columns: Float[Array, " m"],
+    epsilon: float,
+    tau: float,
+    rounds: int,
+) -> Plan:
+    # ott-jax takes about a second to import, and only UniOT needs it.
+    from ott.geometry import geometry
+    from ott.solvers import linear
+
+    cosines, rows, columns = jax.lax.stop_gradient((cosines, rows, columns))
+    solution = linear.solve(
+        geometry.Geometry(cost_matrix=-cosines, epsilon=epsilon),
+        a=rows,
+        b=columns,
+        tau_a=tau,
+        tau_b=tau,
+        threshold=-1.0,
+        min_iterations=rounds,
+        max_iterations=rounds,
+        inner_iterations=rounds,
+    )
+    return Plan(solution.matrix, solution.g)
