@@ -9,11 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from unida_jax.models.cpu import materialize
 from unida_jax.models.images import standardize
-from unida_jax.models.precision import accumulator, product_precision
+from unida_jax.models.precision import accumulator, matmul
 from unida_jax.models.weights import Tensor
 
 Tokens = Float[Array, "batch tokens width"]
+Heads = Float[Array, "batch heads tokens head_width"]
 INIT_STD = 0.02
 
 
@@ -30,58 +32,63 @@ def bicubic_matrix(inputs: int, outputs: int) -> Float[np.ndarray, "outputs inpu
     return np.einsum("ot,oti->oi", weights, np.eye(inputs)[taps.clip(0, inputs - 1)])
 
 
-def _product(subscripts: str, a: Array, b: Array, dtype: jnp.dtype) -> Array:
-    return jnp.einsum(
-        subscripts,
-        a.astype(dtype),
-        b.astype(dtype),
-        precision=product_precision(dtype),
-        preferred_element_type=accumulator(dtype),
-    )
+def gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The exact GELU, in the form that XLA merges into the product before it."""
+    wide = x.astype(accumulator(x.dtype))
+    return (wide * (0.5 * (1 + jax.lax.erf(wide * math.sqrt(0.5))))).astype(x.dtype)
+
+
+def attention(queries: Heads, keys: Heads, values: Heads) -> Heads:
+    """softmax(Q Kᵀ / √d) V for each head."""
+    logits = matmul(queries / math.sqrt(queries.shape[-1]), keys.mT)
+    weights = nn.softmax(logits.astype(accumulator(logits.dtype)))
+    return matmul(weights.astype(values.dtype), values)
 
 
 class Dense(nn.Module):
+    """A linear map of everything after the token axis, in the type of its input."""
+
     outputs: int
-    dtype: jnp.dtype
+    activated: bool = False
 
     @nn.compact
     def __call__(self, x: Float[Array, "batch tokens *inputs"]) -> Tokens:
-        shape = (*x.shape[2:], self.outputs)
-        kernel = self.param("kernel", nn.initializers.normal(INIT_STD), shape)
-        bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
-        return (
-            _product(
-                "nti,io->nto",
-                x.reshape(*x.shape[:2], -1),
-                kernel.reshape(-1, self.outputs),
-                self.dtype,
-            )
-            + bias
+        kernel = self.param(
+            "kernel", nn.initializers.normal(INIT_STD), (*x.shape[2:], self.outputs)
         )
+        bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
+        rows = x.reshape(math.prod(x.shape[:2]), -1)
+        y = matmul(rows, kernel.reshape(-1, self.outputs)) + bias.astype(x.dtype)
+        return (gelu(y) if self.activated else y).reshape(*x.shape[:2], -1)
 
 
 class Block(nn.Module):
+    """Attention and an MLP, each computed in `dtype` and added to a stream of float32 at least."""
+
     heads: int
     hidden: int
     epsilon: float
     dtype: jnp.dtype
 
     @nn.compact
-    def __call__(self, x: Tokens) -> Tokens:
-        batch, tokens, width = x.shape
-        y = nn.LayerNorm(self.epsilon, name="norm1")(x)
-        q, k, v = (
-            Dense(width, self.dtype, name=name)(y).reshape(batch, tokens, self.heads, -1)
-            for name in ("query", "key", "value")
-        )
-        logits = _product("nqhd,nkhd->nhqk", q / math.sqrt(q.shape[-1]), k, self.dtype)
-        y = _product("nhqk,nkhd->nqhd", nn.softmax(logits), v, self.dtype).reshape(x.shape)
-        x += self.param("scale1", nn.initializers.ones, (width,)) * Dense(
-            width, self.dtype, name="output"
-        )(y)
-        y = Dense(self.hidden, self.dtype, name="fc1")(nn.LayerNorm(self.epsilon, name="norm2")(x))
-        y = Dense(width, self.dtype, name="fc2")(nn.gelu(y, approximate=False))
-        return x + self.param("scale2", nn.initializers.ones, (width,)) * y
+    def __call__(self, x: Tokens, kept: int | None) -> Tokens:
+        """Updates and returns the first `kept` tokens."""
+        width = x.shape[-1]
+
+        def norm(name: str, x: Tokens) -> Tokens:
+            return materialize(nn.LayerNorm(self.epsilon, name=name)(x).astype(self.dtype))
+
+        def heads(name: str, y: Tokens) -> Heads:
+            return Dense(width, name=name)(y).reshape(*y.shape[:2], self.heads, -1).swapaxes(1, 2)
+
+        def add(name: str, x: Tokens, y: Tokens) -> Tokens:
+            return materialize(x + self.param(name, nn.initializers.ones, (width,)) * y)
+
+        y, x = norm("norm1", x), x[:, :kept]
+        y = attention(heads("query", y[:, :kept]), heads("key", y), heads("value", y))
+        x = add("scale1", x, Dense(width, name="output")(y.swapaxes(1, 2).reshape(x.shape)))
+        y = Dense(self.hidden, activated=True, name="fc1")(norm("norm2", x))
+        return add("scale2", x, Dense(width, name="fc2")(y))
 
 
 class DINOv2(nn.Module):
@@ -115,17 +122,14 @@ class DINOv2(nn.Module):
         )
         patches = standardize(images, mask, dtype).reshape(batch, rows, size, columns, size * 3)
         patches = patches.swapaxes(2, 3).reshape(batch, rows * columns, size, size, 3)
-        x = Dense(width, dtype, name="projection")(patches) + resized.reshape(-1, width)
+        x = Dense(width, name="projection")(patches) + resized.reshape(-1, width)
         token = self.param("cls_token", init, (1, 1, width)) + positions[0]
         x = jnp.concatenate([jnp.broadcast_to(token, (batch, 1, width)), x], axis=1)
+        sizes = self.num_attention_heads, self.mlp_ratio * width, self.layer_norm_eps
         for i in range(self.num_hidden_layers):
-            x = Block(
-                self.num_attention_heads,
-                self.mlp_ratio * width,
-                self.layer_norm_eps,
-                dtype,
-                name=f"layer_{i}",
-            )(x)
+            # Only the class token is read from the last block.
+            kept = 1 if i == self.num_hidden_layers - 1 else None
+            x = Block(*sizes, dtype, name=f"layer_{i}")(x, kept)
         return nn.LayerNorm(self.layer_norm_eps, name="layernorm")(x[:, 0])
 
     @property

@@ -5,6 +5,9 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from unida_jax.models.cpu import NATIVE_BFLOAT16, materialize, on_cpu
 
 # "bfloat16" is mixed precision: parameters, statistics and sums stay in float32.
 PRECISIONS = ("float32", "bfloat16", "float64")
@@ -20,9 +23,23 @@ def default_precision() -> str:
 
 def accumulator(dtype: DTypeLike) -> jnp.dtype:
     """The type in which numbers of `dtype` are summed: float32 at least."""
-    return jnp.promote_types(dtype, jnp.float32)
+    return jax.dtypes.canonicalize_dtype(jnp.promote_types(dtype, jnp.float32))
 
 
 def product_precision(dtype: DTypeLike) -> jax.lax.Precision:
     """Stops a GPU or TPU from rounding float32 operands to fewer bits, as it does by default."""
     return jax.lax.Precision.DEFAULT if dtype == jnp.bfloat16 else jax.lax.Precision.HIGHEST
+
+
+def matmul(
+    a: Float[Array, "*batch m k"], b: Float[Array, "*batch k n"]
+) -> Float[Array, "*batch m n"]:
+    """`a @ b` in the type of `a`, summed in float32 at least."""
+    dtype, result = a.dtype, a.dtype
+    if on_cpu() and not NATIVE_BFLOAT16:
+        # The fast kernel is chosen only for this result type, and not for a transposed operand.
+        a, result = materialize(a), accumulator(dtype)
+    precision = product_precision(dtype)
+    return jnp.matmul(
+        a, b.astype(dtype), precision=precision, preferred_element_type=result
+    ).astype(dtype)

@@ -5,16 +5,14 @@ from typing import NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
-from unida_jax.models.convolution import convolve
+from unida_jax.models.activations import max_pool, relu
+from unida_jax.models.convolution import FeatureMap, convolve
 from unida_jax.models.images import standardize
-from unida_jax.models.normalization import BatchNorm
+from unida_jax.models.normalization import BatchNorm, Mask
 from unida_jax.models.precision import accumulator
 from unida_jax.models.weights import Tensor, conv_norm_tensors
-
-FeatureMap = Float[Array, "batch height width channels"]
-Mask = Bool[Array, " batch"] | None
 
 
 class Layer(NamedTuple):
@@ -44,12 +42,12 @@ class Block(nn.Module):
     def __call__(self, x: FeatureMap, train: bool, mask: Mask) -> FeatureMap:
         y = x
         for i, layer in enumerate(self.layers, 1):
-            y = Conv(layer, name=f"conv{i}")(nn.relu(y) if i > 1 else y)
+            y = Conv(layer, name=f"conv{i}")(relu(y) if i > 1 else y)
             y = BatchNorm(name=f"bn{i}")(y, train, mask)
         if self.shortcut:
             x = Conv(self.shortcut, name="downsample_0")(x)
             x = BatchNorm(name="downsample_1")(x, train, mask)
-        return nn.relu(x + y)
+        return relu(x + y)
 
 
 class ResNet(nn.Module):
@@ -66,8 +64,8 @@ class ResNet(nn.Module):
         self, images: Float[Array, "batch height width 3"], train: bool = False, mask: Mask = None
     ) -> Float[Array, "batch features"]:
         x = Conv(self.stem, name="conv1")(standardize(images, mask, jnp.dtype(self.precision)))
-        x = nn.relu(BatchNorm(name="bn1")(x, train, mask))
-        x = nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+        # The two commute, and this order leaves ReLU a quarter of the pixels.
+        x = relu(max_pool(BatchNorm(name="bn1")(x, train, mask)))
         for name, layers, shortcut in self.blocks():
             x = Block(layers, shortcut, name=name.replace(".", "_"))(x, train, mask)
         return x.mean((1, 2), accumulator(x.dtype))
