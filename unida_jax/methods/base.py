@@ -138,6 +138,10 @@ class Component:
         """The loss terms of one step."""
         raise NotImplementedError
 
+    def optimizers(self) -> dict[str, Optimizer]:
+        """The optimiser of each group that trains."""
+        return dict.fromkeys([BACKBONE, *self.heads()], schedules.sgd)
+
     def needs_oracle(self) -> bool:
         """Whether this component, with its options, reads target labels."""
         return self.uses_oracle
@@ -163,10 +167,6 @@ class Method(Component):
     def schedule(self, count: Int[Array, ""]) -> Float[Array, ""]:
         """The learning rate's factor."""
         return schedules.clamped_decay(count / self.setting.horizon)
-
-    def optimizers(self) -> dict[str, Optimizer]:
-        """The optimiser of each group that trains."""
-        return dict.fromkeys([BACKBONE, *self.heads()], schedules.sgd)
 
     def phases(self) -> dict[str, Phase]:
         """The kinds of step. A method that needs no gradients has none."""

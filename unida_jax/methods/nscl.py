@@ -1,0 +1,105 @@
+"""NSCL: soft contrastive learning and the All-in-One classifier (SAN; Zang et al., 2023)."""
+
+from dataclasses import dataclass, replace
+
+import jax
+from jaxtyping import Array, Float
+
+from unida_jax.data.views import View
+from unida_jax.errors import check_choice
+from unida_jax.losses import cross_entropy, open_entropy
+from unida_jax.losses.all_in_one import all_in_one_terms
+from unida_jax.losses.one_vs_all import PairLogits
+from unida_jax.methods import ovanet
+from unida_jax.methods.base import Decision, Method, Problem, Recipe, Terms
+from unida_jax.methods.context import Arrays, Features, Head, Heads, Step, unit_columns
+from unida_jax.methods.scl import PAPER_WEIGHT, SoftContrast, published
+from unida_jax.models.heads import Linear
+
+TEMPERATURE = 0.05
+
+
+@dataclass(frozen=True)
+class NSCL(SoftContrast, Method):
+    """The classifier reads the projections. A step passes the source and two target views."""
+
+    classifier: str = "aio"
+    """ "aio", or "ova" for the ablation with OVANet's heads."""
+    top_k: int = 20
+    """How many classes share the All-in-One softmax."""
+    margin_weight: float = 1.4
+    """Released form: the margin term's share of the All-in-One loss."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("classifier", self.classifier, ["aio", "ova"])
+
+    @classmethod
+    def recipe(cls, problem: Problem) -> Recipe:
+        recipe = super().recipe(problem)
+        margin = {"margin_weight": published(problem).margin_weight}
+        return replace(recipe, options={**recipe.options, **margin})
+
+    def weights(self) -> dict[str, float]:
+        values = published(self.setting)
+        if self.classifier == "ova":
+            own = ovanet.WEIGHTS
+        elif self.form == "released":
+            own = {"all_in_one": values.all_in_one, "open_entropy": values.open_entropy}
+        else:
+            own = {"all_in_one": PAPER_WEIGHT}
+        return {"classification": 1.0} | own | super().weights()
+
+    def views(self) -> dict[str, View]:
+        targets = ["target"] if self.contrastive == "none" else ["target", "target_2"]
+        source = View("source", self.augmentation)
+        return {"source": source} | dict.fromkeys(targets, self.mild_view())
+
+    def heads(self) -> dict[str, Head]:
+        width, classes = self.setting.head_width, self.setting.num_classes
+        if self.classifier == "ova":
+            return super().heads() | ovanet.two_heads(width, classes)
+        if self.form == "paper":
+            return super().heads() | {"aio": Head(Linear(2 * classes), width)}
+        return super().heads() | {
+            "aio_gates": Head(Linear(width, use_bias=False), width, unit_columns),
+            "aio": Head(Linear(2 * classes, use_bias=False), width),
+        }
+
+    def pair_logits(self, heads: Heads, projections: Features) -> PairLogits:
+        """The All-in-One head: an unknown and a known logit for each class."""
+        if self.form == "released":
+            projections = jax.nn.sigmoid(heads("aio_gates", projections) / TEMPERATURE)
+        return heads("aio", projections).reshape(len(projections), 2, -1)
+
+    def logits(self, heads: Heads, features: Features) -> Float[Array, "batch classes"]:
+        projections = heads("scl_projector", features)
+        if self.classifier == "ova":
+            return heads("closed", projections)
+        return self.pair_logits(heads, projections)[:, 1]
+
+    def objective(self, step: Step) -> Terms:
+        source = step.heads("scl_projector", step.features("source"))
+        features, projections = self.project(step, list(self.views())[1:])
+        classify = ovanet.terms if self.classifier == "ova" else self.all_in_one
+        return classify(step, source, projections[0]) | self.contrast(features, projections)
+
+    def all_in_one(self, step: Step, source: Features, target: Features) -> Terms:
+        """The classifier's terms, from projections."""
+        logits, paper = self.pair_logits(step.heads, source), self.form == "paper"
+        positive, negative, margin = all_in_one_terms(logits, step.labels(), self.top_k, paper)
+        terms = {"classification": cross_entropy(logits[:, 1], step.labels())}
+        if paper:
+            return terms | {"all_in_one": positive + negative + margin}
+        return terms | {
+            "all_in_one": (positive + negative + self.margin_weight * margin) / 3,
+            "open_entropy": open_entropy(self.pair_logits(step.heads, target)),
+        }
+
+    def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
+        projections = heads("scl_projector", features)
+        if self.classifier == "ova":
+            return ovanet.decision(heads, projections)
+        logits = self.pair_logits(heads, projections)
+        unknown, known = logits.max(axis=2).T
+        return Decision(logits[:, 1].argmax(axis=1), jax.nn.sigmoid(unknown - known))

@@ -1,0 +1,61 @@
+"""OVANet (Saito and Saenko, 2021): the nearest class's own binary classifier accepts or rejects."""
+
+from dataclasses import dataclass
+
+from jaxtyping import Array, Float
+
+from unida_jax.losses import cross_entropy, one_vs_all
+from unida_jax.losses.one_vs_all import PairLogits
+from unida_jax.methods.base import Decision, Method, Terms
+from unida_jax.methods.context import Arrays, Features, Head, Heads, Step, unit_columns
+from unida_jax.models.heads import Linear
+
+WEIGHTS = {"classification": 1.0, "one_vs_all": 1.0, "open_entropy": 0.1}
+
+
+def two_heads(width: int, classes: int, project: bool = True) -> dict[str, Head]:
+    """The closed-set classifier, and the open-set one with two logits per class."""
+    return {
+        "closed": Head(Linear(classes, use_bias=False), width),
+        "open": Head(Linear(2 * classes, use_bias=False), width, unit_columns if project else None),
+    }
+
+
+def open_logits(heads: Heads, features: Features) -> PairLogits:
+    """The open-set head's output, in pairs."""
+    return heads("open", features).reshape(len(features), 2, -1)
+
+
+def terms(step: Step, source: Features, target: Features) -> Terms:
+    """OVANet's three losses on the given features."""
+    return {
+        "classification": cross_entropy(step.heads("closed", source), step.labels()),
+        "one_vs_all": one_vs_all.one_vs_all_loss(open_logits(step.heads, source), step.labels()),
+        "open_entropy": one_vs_all.open_entropy(open_logits(step.heads, target)),
+    }
+
+
+def decision(heads: Heads, features: Features) -> Decision:
+    """The closed head's class, and the open head's probability that it is wrong."""
+    closest = heads("closed", features).argmax(axis=1)
+    return Decision(closest, one_vs_all.rejection(open_logits(heads, features), closest))
+
+
+@dataclass(frozen=True)
+class OVANet(Method):
+    """Both heads sit directly on the features."""
+
+    def weights(self) -> dict[str, float]:
+        return dict(WEIGHTS)
+
+    def heads(self) -> dict[str, Head]:
+        return two_heads(self.setting.width, self.setting.num_classes)
+
+    def logits(self, heads: Heads, features: Features) -> Float[Array, "batch classes"]:
+        return heads("closed", features)
+
+    def objective(self, step: Step) -> Terms:
+        return terms(step, step.features("source"), step.features("target"))
+
+    def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
+        return decision(heads, features)
