@@ -1,0 +1,121 @@
+"""What each command does: a few calls of the library, and printing."""
+
+import logging
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import unida_jax
+from unida_jax import files
+from unida_jax.errors import UserError, check_choice
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+logger = logging.getLogger(__name__)
+
+SHOWN = {
+    "h_score": "H-score",
+    "known_accuracy": "Known accuracy",
+    "unknown_accuracy": "Unknown accuracy",
+    "balance_h_score": "Balance H-score",
+    "auroc": "AUROC",
+}
+READING_FIELDS = ("data_dir", "source", "target", "source_root", "target_root", "skip_unreadable")
+
+
+def train(options: Namespace) -> None:
+    """`unida train`."""
+    workdir = _workdir(options)
+    run = unida_jax.train(_config(options), workdir)
+    _print_result(run.result or {})
+    logger.info("Predictions, scores and report.html are in %s.", workdir)
+
+
+def adapt(options: Namespace) -> None:
+    """`unida adapt`."""
+    options.fields |= {"source": options.source, "target": options.target}
+    train(options)
+
+
+def evaluate(options: Namespace) -> None:
+    """`unida evaluate`."""
+    for name in options.fields:
+        check_choice("field for evaluate", name, READING_FIELDS)
+    flags = {"target_root": options.root, "skip_unreadable": options.skip_unreadable}
+    fields = options.fields | {name: value for name, value in flags.items() if value}
+    target = fields.pop("target", options.target)
+    result = _load(options).evaluate(target, **fields)
+    if options.json:
+        print(files.json_text(result), end="")
+    else:
+        _print_result(result)
+
+
+def predict(options: Namespace) -> None:
+    """`unida predict`."""
+    images, out = options.images, options.out
+    if out and any(out.resolve() == Path(image).resolve() for image in images):
+        raise UserError(f"--out would overwrite the input {out}. Choose another file.")
+    predictions = _load(options).predict(
+        images[0] if len(images) == 1 else images,
+        options.threshold,
+        root=options.root,
+        skip_unreadable=options.skip_unreadable,
+    )
+    if out:
+        predictions.write_csv(out)
+        unknown = predictions.rejected.sum()
+        logger.info(
+            "Wrote %d predictions, %d of them unknown, to %s.", len(predictions), unknown, out
+        )
+    else:
+        print(predictions.csv_text(), end="")
+
+
+def sweep(options: Namespace) -> None:
+    """`unida sweep`."""
+    raise NotImplementedError
+
+
+def table(options: Namespace) -> None:
+    """`unida table`."""
+    raise NotImplementedError
+
+
+def download(options: Namespace) -> None:
+    """`unida download`."""
+    from unida_jax.data.download import download
+    from unida_jax.folders import default_data_dir
+
+    for name in options.fields:
+        check_choice("field for download", name, ["data_dir"])
+    data_dir = Path(options.fields.get("data_dir") or default_data_dir()).expanduser()
+    print(download(options.benchmark, data_dir, mirror=options.mirror))
+
+
+def _config(options: Namespace) -> "ConfigDict":
+    return unida_jax.get_config(options.config, **options.fields)
+
+
+def _workdir(options: Namespace) -> Path:
+    return options.workdir or Path("runs") / Path(options.config).stem
+
+
+def _load(options: Namespace) -> "unida_jax.Run":
+    if options.config:
+        unida_jax.get_config(options.config)  # Running the file registers its method.
+    return unida_jax.load(options.run)
+
+
+def _print_result(result: dict[str, Any]) -> None:
+    oracle = " (oracle: training read target labels)" if result["oracle"] else ""
+    print(
+        f"{result['method']}{oracle}, step {result['step']}: {result['items']} items, "
+        f"{result['rejected']:.1f}% called unknown"
+    )
+    for name, title in SHOWN.items():
+        if result[name] is not None:
+            print(f"{title:<18}{result[name]:6.2f}")
+    if not result["labelled_items"]:
+        print("No scores: the target's labels name no source class.")

@@ -1,0 +1,136 @@
+"""The command line's grammar."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from unida_jax import __version__
+from unida_jax.errors import UserError
+
+FIELD = "--config."
+_FIELDS_HELP = "Set any config field as --config.NAME=VALUE, such as --config.split.common=5."
+_TAKES_FIELDS = ("train", "adapt", "sweep", "evaluate", "download")
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """The options, with every --config.NAME=VALUE in the dictionary `fields`."""
+    fields, rest, remaining = {}, [], list(arguments)
+    while remaining:
+        argument = remaining.pop(0)
+        if not argument.startswith(FIELD):
+            rest.append(argument)
+            continue
+        name, equals, value = argument.removeprefix(FIELD).partition("=")
+        if not equals:
+            value = remaining.pop(0) if remaining and not remaining[0].startswith("--") else "true"
+        fields[name] = value
+    options = _parser().parse_args(rest)
+    if fields and options.command not in _TAKES_FIELDS:
+        raise UserError(f"{options.command} takes no config fields; see its --help.")
+    options.fields = fields
+    return options
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="unida",
+        description="Universal domain adaptation: label each target image, or call it unknown.",
+        epilog="example: unida adapt labelled/ unlabelled/ --workdir=runs/mine",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, example: str, more: str = "") -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary}\n{more}",
+            epilog=f"example:\n  unida {name} {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+
+    def config(sub: argparse.ArgumentParser, default: str | None = None) -> None:
+        sub.add_argument(
+            "--config",
+            required=default is None,
+            default=default,
+            help="a config file's path, or a shipped config's name",
+        )
+        sub.add_argument("--workdir", type=Path, help="where to write (default: under runs/)")
+
+    def run(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument("run", type=Path, metavar="RUN", help="a run folder")
+        sub.add_argument("--config", help="the file that defines the run's method, if it is yours")
+        sub.add_argument("--root", help="the folder that a list file's paths start from")
+        sub.add_argument("--skip-unreadable", action="store_true", help="leave out damaged images")
+
+    adapt = command(
+        "adapt",
+        "Label your own images from a labelled folder of another domain.",
+        "labelled/ unlabelled/ --workdir=runs/mine",
+        _FIELDS_HELP,
+    )
+    adapt.add_argument("source", metavar="SOURCE", help="class folders, a list, a CSV or an .npz")
+    adapt.add_argument("target", metavar="TARGET", help="the same, but labels are optional")
+    config(adapt, default="adapt")
+
+    train = command(
+        "train",
+        "Train a config, or resume it.",
+        "--config=office31_extreme --config.target=webcam --config.method=uan+ssl --workdir=runs/a",
+        _FIELDS_HELP,
+    )
+    config(train)
+
+    evaluate = command(
+        "evaluate",
+        "Score a run's checkpoint on its target, or on another.",
+        "runs/a --target=dslr",
+        "If the data has moved, add --config.data_dir=FOLDER.",
+    )
+    run(evaluate)
+    evaluate.add_argument("--target", help="a domain of the benchmark, or labelled data of yours")
+    evaluate.add_argument("--json", action="store_true", help="print result.json's content only")
+
+    predict = command("predict", "Label new images with a run.", "runs/a photos/ --out=photos.csv")
+    run(predict)
+    predict.add_argument(
+        "images", nargs="+", metavar="IMAGES", help="images, or a folder, list, CSV or .npz"
+    )
+    predict.add_argument("--out", type=Path, help="the CSV to write (default: standard output)")
+    predict.add_argument("--threshold", type=float, help="reject above this unknown score")
+
+    sweep = command(
+        "sweep",
+        "Train every combination of tasks, methods, seeds and other fields.",
+        "--config=office31_extreme --methods=uan,uan+ssl --seeds=0,1,2 --workdir=runs/table",
+        _FIELDS_HELP,
+    )
+    config(sweep)
+    sweep.add_argument("--methods", help="comma-separated (default: the config's)")
+    sweep.add_argument("--seeds", help="comma-separated (default: the config's)")
+    sweep.add_argument("--tasks", help="such as amazon:webcam,dslr:amazon (default: all)")
+    sweep.add_argument(
+        "--grid",
+        action="append",
+        default=[],
+        metavar="FIELD=A,B",
+        help="another field to vary, such as weights.scl=0.4,0.6; may be repeated",
+    )
+    sweep.add_argument("--shard", metavar="I/N", help="take only job I's share of N, from 0")
+
+    table = command("table", "Print a sweep's scores by task.", "runs/table --format=latex")
+    table.add_argument("folder", type=Path, metavar="DIR", help="a folder with runs below it")
+    table.add_argument("--format", choices=["markdown", "latex", "csv"], default="markdown")
+    table.add_argument("--metric", help="a score in result.json (default: the H-score)")
+
+    download = command(
+        "download",
+        "Fetch a benchmark.",
+        "office31 --config.data_dir=data",
+        "It goes to --config.data_dir, else to UNIDA_DATA_DIR, else to your cache folder.",
+    )
+    download.add_argument("benchmark", help="office31, officehome, visda or domainnet")
+    download.add_argument("--mirror", help="a base address that serves the same archives")
+    return parser

@@ -1,0 +1,1 @@
+"""Metrics over predictions and labels. They know nothing of training."""

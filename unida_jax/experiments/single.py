@@ -1,0 +1,63 @@
+"""One whole run: training, and then the predictions, scores and report in its folder."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from unida_jax import files
+from unida_jax.config import ConfigLike, get_config
+from unida_jax.evaluation.predictions import Predictions
+from unida_jax.training import devices, resolution, run_folder, trainer
+from unida_jax.training.run import Run, load
+
+logger = logging.getLogger(__name__)
+
+
+def train(config: ConfigLike, workdir: str | Path | None = None) -> Run:
+    """Trains a run, resumes it, or opens it if it has finished. Without `workdir` nothing is saved.
+
+    `config` is a config, a mapping of fields, a shipped config's name or a file's path.
+    """
+    checked = resolution.check(get_config(config))
+    task = resolution.read_task(checked)
+    if workdir is None:
+        return _complete(trainer.make_plan(checked, task), None, resume=False)
+
+    folder = Path(workdir).expanduser()
+    with run_folder.claim(folder):
+        earlier = run_folder.earlier_run(folder)
+        plan = trainer.make_plan(checked, task, earlier)
+        if earlier:
+            run_folder.check_same_run(folder, earlier, plan.description)
+            if _is_finished(folder, plan, earlier):
+                logger.info("%s has already finished.", folder)
+                return load(folder)
+        return _complete(plan, folder, resume=earlier is not None)
+
+
+def _is_finished(folder: Path, plan: trainer.Plan, earlier: run_folder.Description) -> bool:
+    """Renamed or relabelled target files leave the model valid, but not the outputs."""
+    same_listing = earlier["run"]["target_listing"] == plan.description["run"]["target_listing"]
+    return same_listing and run_folder.read_result(folder, plan.config.steps) is not None
+
+
+def _complete(plan: trainer.Plan, folder: Path | None, resume: bool) -> Run:
+    task = plan.task
+    with devices.numerics(plan.config.precision):
+        run, feed = trainer.fit(plan, folder, resume)
+        features = feed.features(run.model, "target")
+        predictions = run.model.predict(task.target.paths, features)
+        run.result = run.summarise(predictions, task.target_labels, task.skipped)
+        if folder:
+            predictions.write_csv(folder / run_folder.PREDICTIONS)
+            _write_groups(folder / run_folder.GROUPS, predictions)
+            files.write_text(folder / run_folder.RESULT, files.json_text(run.result))
+    return run
+
+
+def _write_groups(path: Path, predictions: Predictions) -> None:
+    if predictions.group is not None:
+        unknown = np.flatnonzero(predictions.rejected)
+        rows = [(predictions.path[row], int(predictions.group[row])) for row in unknown]
+        files.write_text(path, files.csv_text([("path", "group"), *rows]))

@@ -1,0 +1,36 @@
+"""Writing files that are never seen half-written, and tables that spreadsheets open safely."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"-\d+(\.\d+)?")
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replaces the file in one step."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+    partial.replace(path)
+
+
+def json_text(content: Any) -> str:
+    """Indented, standard JSON."""
+    return json.dumps(content, indent=2, allow_nan=False) + "\n"
+
+
+def csv_text(rows: Iterable[Sequence[Any]]) -> str:
+    """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
+
+    def guard(cell: Any) -> Any:
+        risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+        return f"'{cell}" if risky else cell
+
+    text = io.StringIO()
+    csv.writer(text).writerows([guard(cell) for cell in row] for row in rows)
+    return text.getvalue()

@@ -1,0 +1,1 @@
+"""State, the step, the loop, sharding, the feature cache and checkpoints, for any method."""

@@ -1,0 +1,66 @@
+"""The device mesh, and what JAX must be told before a run."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jaxlib
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Int
+
+from unida_jax.folders import cache_dir
+
+
+@dataclass(frozen=True)
+class Devices:
+    """One data-parallel axis. Images are split along it; everything else is replicated."""
+
+    mesh: Mesh
+
+    @classmethod
+    def of(cls, devices: Sequence[Any]) -> "Devices":
+        """A mesh with an automatic axis, on which the compiler inserts all communication."""
+        ordered = sorted(devices, key=lambda device: (device.process_index, device.id))
+        return cls(Mesh(np.array(ordered), ("batch",)))
+
+    @property
+    def replicated(self) -> NamedSharding:
+        """A copy on every device."""
+        return NamedSharding(self.mesh, PartitionSpec())
+
+    @property
+    def split(self) -> NamedSharding:
+        """The first axis divided among the devices."""
+        return NamedSharding(self.mesh, PartitionSpec("batch"))
+
+    def replicate(self, arrays: Any) -> Any:
+        """Copies host arrays, which all hosts have alike, to every device."""
+        return jax.tree.map(
+            lambda x: jax.make_array_from_process_local_data(self.replicated, np.asarray(x)), arrays
+        )
+
+    def scatter(self, load: Callable[[np.ndarray], Any], rows: Int[np.ndarray, " batch"]) -> Any:
+        """Loads this host's share of `rows`, padded by repetition to divide among the devices."""
+        size = self.mesh.size
+        shares = np.resize(rows, (size, -(-len(rows) // size)))
+        own = [device.process_index == jax.process_index() for device in self.mesh.devices]
+        return jax.tree.map(
+            lambda x: jax.make_array_from_process_local_data(self.split, x),
+            load(shares[own].ravel()),
+        )
+
+
+def numerics(precision: str) -> AbstractContextManager:
+    """The context in which a run computes, whatever the program around it has set."""
+    return jax.enable_x64(precision == "float64")
+
+
+def cache_compilations() -> None:
+    """Keeps compiled programs on disk, unless the user has chosen a folder for them."""
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        folder = cache_dir() / "compiled" / jaxlib.__version__
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)

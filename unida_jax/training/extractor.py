@@ -1,0 +1,109 @@
+"""From canvases to features: augmentation and the backbone, in a step or over a whole domain."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
+
+from unida_jax.data.augmentation import augment
+from unida_jax.data.image_cache import Decoded
+from unida_jax.data.views import Augmentation, canvas_side
+from unida_jax.methods.context import Arrays
+from unida_jax.models.cpu import compiler_options, on_cpu
+from unida_jax.training.devices import Devices
+from unida_jax.training.prefetch import prefetch
+
+Load = Callable[[Int[np.ndarray, " batch"]], Decoded]
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """A backbone module and the views that it is fed."""
+
+    module: nn.Module
+    precision: str
+    image_size: int
+    flip: bool
+
+    @property
+    def side(self) -> int:
+        """Of the canvases."""
+        return canvas_side(self.image_size)
+
+    def allowed(self, augmentation: Augmentation) -> Augmentation:
+        """The augmentation, without its flip if the run forbids flips."""
+        return replace(augmentation, flip=augmentation.flip and self.flip)
+
+    def images(
+        self,
+        key: PRNGKeyArray,
+        identities: Int[Array, " batch"],
+        canvases: UInt8[Array, "batch side side 3"],
+        aspects: Float[Array, " batch"],
+        augmentation: Augmentation,
+    ) -> Float[Array, "batch size size 3"]:
+        """Views whose randomness depends on the key and each row's identity, not on its place."""
+
+        def one(identity: Array, canvas: Array, aspect: Array) -> Array:
+            own_key = jax.random.fold_in(key, identity)
+            return augment(own_key, canvas, aspect, self.allowed(augmentation), self.image_size)
+
+        # Otherwise the compiler repeats the augmentation inside the first layer's patches.
+        return jax.lax.optimization_barrier(jax.vmap(one)(identities, canvases, aspects))
+
+    def features(
+        self,
+        variables: Arrays,
+        load: Load,
+        indices: Int[np.ndarray, " n"],
+        augmentation: Augmentation,
+        seed: int = 0,
+        identities: Int[np.ndarray, " n"] | None = None,
+    ) -> Float[np.ndarray, "n dim"]:
+        """Evaluation-mode features, on this host's devices.
+
+        Every call has the same shape, so that one program serves all and an image's features do
+        not depend on how many images come with it.
+        """
+        devices = Devices.of(jax.local_devices())
+        size = self.chunk
+        identities = np.asarray(indices if identities is None else identities, np.uint32)
+        variables = jax.device_put(variables, devices.replicated)
+
+        def read(start: int) -> Any:
+            rows = slice(start, start + size)
+            arrays = identities[rows], *load(indices[rows])
+            padding = np.arange(size) % len(arrays[0])
+            return devices.scatter(lambda own: [x[own] for x in arrays], padding)
+
+        forward = _forward(self, augmentation)
+        parts: list[Array] = []
+        for batch in prefetch(read, range(0, len(indices), size)):
+            parts.append(forward(variables, np.uint32(seed), *batch))
+            # Keeps the queue of waiting batches, and so the memory, short.
+            jax.block_until_ready(parts[-2:-1])
+        return np.concatenate(jax.device_get(parts))[: len(indices)]
+
+    @property
+    def chunk(self) -> int:
+        """Images a call: on a CPU few enough to stay in cache, elsewhere enough to fill it."""
+        at_224 = 8 if on_cpu() else 64
+        return (
+            int(np.clip(at_224 * 224**2 // self.image_size**2, 1, 128)) * jax.local_device_count()
+        )
+
+
+@functools.cache
+def _forward(extractor: Extractor, augmentation: Augmentation) -> Callable[..., Array]:
+    def forward(variables: Arrays, seed: Array, *batch: Array) -> Array:
+        identities, canvases, aspects = batch
+        key = jax.random.key(seed)
+        images = extractor.images(key, identities, canvases, aspects, augmentation)
+        return extractor.module.apply(variables, images, train=False)  # type: ignore[return-value]
+
+    return jax.jit(forward, compiler_options=compiler_options(extractor.precision))

@@ -1,0 +1,143 @@
+"""Everything that a prediction needs: the network's variables, the method and its rule."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from unida_jax.data.domain import Domain
+from unida_jax.data.image_cache import decode_many
+from unida_jax.data.views import Augmentation
+from unida_jax.errors import UserError
+from unida_jax.evaluation.predictions import Predictions
+from unida_jax.methods.base import BACKBONE, Decision, Method
+from unida_jax.methods.context import Arrays, Heads
+from unida_jax.models.heads import Adapter
+from unida_jax.training.extractor import Extractor, Load
+from unida_jax.training.feature_cache import FrozenBackbone, standardise
+
+_ROWS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A network at one step of training. All its arrays are on the host."""
+
+    method: Method
+    classes: Sequence[str]
+    extractor: Extractor | None
+    """None for a run on bare embeddings."""
+    frozen_backbone: FrozenBackbone | None = None
+    standardiser: Arrays = field(default_factory=dict)
+    params: Arrays = field(default_factory=dict)
+    statistics: Arrays = field(default_factory=dict)
+    rule: Arrays = field(default_factory=dict)
+
+    @property
+    def heads(self) -> Heads:
+        """The method's heads, in evaluation mode."""
+        return Heads(self.method.heads(), self.params, self.statistics)
+
+    def embed(self, domain: Domain) -> Float[np.ndarray, "n dim"]:
+        """The features that the method sees of each item."""
+        self._check_kind(domain)
+        if self.method.setting.frozen:
+            return self.adapt(self.fixed_features(domain))
+        assert self.extractor
+        load = functools.partial(decode_many, domain, side=self.extractor.side)
+        return self.tuned_features(load, np.arange(len(domain)))
+
+    def embed_rows(self, embeddings: Float[np.ndarray, "n dim"]) -> Float[np.ndarray, "n dim"]:
+        """`embed`, for a frozen run's input that is already an array."""
+        return self.adapt(standardise(embeddings, self.standardiser))
+
+    def fixed_features(self, domain: Domain, *view: Any) -> Float[np.ndarray, "n dim"]:
+        """The standardised input of a frozen run; `view` goes to `FrozenBackbone.features`."""
+        backbone = self.frozen_backbone
+        features = backbone.features(domain, *view) if backbone else domain.features
+        assert features is not None
+        return standardise(features, self.standardiser) if self.standardiser else features
+
+    def adapt(self, features: Float[np.ndarray, "n dim"]) -> Float[np.ndarray, "n dim"]:
+        """A frozen run's adapter, if it has trained one."""
+        if BACKBONE not in self.params:
+            return features
+        return _in_chunks(_adapt, self.params[BACKBONE], features)
+
+    def tuned_features(
+        self,
+        load: Load,
+        indices: Int[np.ndarray, " n"],
+        augmentation: Augmentation | None = None,
+        seed: int = 0,
+    ) -> Float[np.ndarray, "n dim"]:
+        """A fine-tuned backbone's output; without `augmentation`, for the test-time view."""
+        assert self.extractor
+        variables = {
+            "params": self.params[BACKBONE],
+            "batch_stats": self.statistics.get(BACKBONE, {}),
+        }
+        view = augmentation or self.method.augmentation.centred()
+        return self.extractor.features(
+            variables, load, indices, view, seed, np.arange(len(indices))
+        )
+
+    def predict(
+        self,
+        paths: Sequence[str],
+        features: Float[np.ndarray, "n dim"],
+        threshold: float | None = None,
+    ) -> Predictions:
+        """The rule's verdict on each row of `embed`, for seen and new items alike."""
+        own = self.method.heads()
+        params, statistics = (
+            {name: group for name, group in groups.items() if name in own}
+            for groups in (self.params, self.statistics)
+        )
+        decide = functools.partial(_decide, self.method)
+        closest, scores, group = _in_chunks(decide, (params, statistics, self.rule), features)
+        if not np.isfinite(scores).all():
+            path = paths[int(np.argmin(np.isfinite(scores)))]
+            raise UserError(
+                f"The unknown score of {path} is not finite. Check that item's values, or train "
+                "again with a lower learning_rate."
+            )
+        threshold = float(self.rule["threshold"] if threshold is None else threshold)
+        return Predictions(paths, self.classes, closest, scores, threshold, group)
+
+    def _check_kind(self, domain: Domain) -> None:
+        def describe(width: int | None) -> str:
+            return "images" if width is None else f"embeddings of width {width}"
+
+        wanted = None if self.extractor else self.method.setting.width
+        given = None if domain.features is None else domain.features.shape[1]
+        if given != wanted:
+            raise UserError(
+                f"This run takes {describe(wanted)}, but {domain.name} holds {describe(given)}."
+            )
+
+
+@jax.jit
+def _adapt(params: Arrays, features: jax.Array) -> Any:
+    return Adapter().apply({"params": params}, features)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _decide(method: Method, arrays: tuple[Arrays, Arrays, Arrays], features: jax.Array) -> Decision:
+    params, statistics, rule = arrays
+    return method.decide(Heads(method.heads(), params, statistics), rule, features)
+
+
+def _in_chunks(function: Callable[[Any, Any], Any], arrays: Any, rows: np.ndarray) -> Any:
+    """Applies a row-wise function in one fixed shape, so a row's bits ignore its company."""
+    arrays = jax.device_put(arrays, jax.local_devices()[0])
+    parts = []
+    with jax.default_matmul_precision("highest"):
+        for start in range(0, len(rows), _ROWS):
+            chunk = np.resize(rows[start : start + _ROWS], (_ROWS, rows.shape[1]))
+            parts.append(jax.device_get(function(arrays, chunk)))
+    return jax.tree.map(lambda *pieces: np.concatenate(pieces)[: len(rows)], *parts)

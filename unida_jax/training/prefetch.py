@@ -1,0 +1,21 @@
+"""Loading the next input while the device works on this one."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+def prefetch(load: Callable[[Key], Value], keys: Iterable[Key], ahead: int = 2) -> Iterator[Value]:
+    """`map(load, keys)`, computed in one other thread that keeps `ahead` of the consumer."""
+    with ThreadPoolExecutor(1) as pool:
+        pending: deque[Future[Value]] = deque()
+        for key in keys:
+            pending.append(pool.submit(load, key))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

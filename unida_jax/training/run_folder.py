@@ -1,0 +1,148 @@
+"""A run's folder: its description in config.json, and the guards against mixing two runs."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import filelock
+from ml_collections import ConfigDict
+
+import unida_jax
+from unida_jax import files
+from unida_jax.config import flatten
+from unida_jax.data.task import Task
+from unida_jax.errors import UserError
+from unida_jax.methods.combination import Combination
+from unida_jax.models.backbones import Backbone
+from unida_jax.training.checkpoints import FORMAT_VERSION, saved_steps
+
+DESCRIPTION = "config.json"
+CHECKPOINTS = "checkpoints"
+RESULT = "result.json"
+PREDICTIONS = "predictions.csv"
+GROUPS = "unknown_groups.csv"
+REPORT = "report.html"
+_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "ott-jax", "orbax-checkpoint", "numpy", "pillow")
+# These may change within a run. Paths may, since the content behind them is compared instead.
+_FREE = {"steps", "eval_every", "checkpoint_every", "progress", "skip_unreadable", "pretrained"}
+_FREE |= {"data_dir", "source", "target", "source_root", "target_root"}
+
+Description = dict[str, Any]
+
+
+def describe(
+    config: ConfigDict, task: Task, combination: Combination, backbone: Backbone | None
+) -> Description:
+    """The content of config.json: the resolved fields, and under "run" what they led to."""
+    data = {
+        "source_size": len(task.source),
+        "source_content": task.source.fingerprint,
+        "source_labels": _digest(task.source_labels.tolist()),
+        "target_size": len(task.target),
+        "target_content": task.target.fingerprint,
+    }
+    labels = None if task.target_labels is None else task.target_labels.tolist()
+    versions = {name: metadata.version(name) for name in _LIBRARIES}
+    facts = {
+        "format_version": FORMAT_VERSION,
+        "classes": task.classes,
+        "split": dataclasses.asdict(task.split),
+        "data": data,
+        "target_listing": _digest([list(task.target.paths), task.skipped, labels]),
+        "setting": dataclasses.asdict(combination.method.setting),
+        "oracle": combination.needs_oracle(),
+        "architecture": backbone and backbone.architecture,
+        "pretrained": backbone and backbone.origin,
+        "versions": {"unida_jax": unida_jax.__version__, **versions},
+    }
+    return json.loads(json.dumps(config.to_dict() | {"run": facts}))
+
+
+def read_description(folder: Path) -> Description:
+    """A run's config.json."""
+    try:
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        version = description["run"]["format_version"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(
+            f"{folder} is not a run folder: it has no {DESCRIPTION} that training wrote. Give the "
+            "--workdir of a run, or for a new run an empty folder."
+        ) from error
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{folder} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade unida_jax."
+        )
+    return description
+
+
+def read_result(folder: Path, step: int) -> dict[str, Any] | None:
+    """The content of result.json, if the run finished at that step."""
+    path = folder / RESULT
+    result = json.loads(path.read_bytes()) if path.exists() else None
+    return result if result and result["step"] == step else None
+
+
+def begin(folder: Path, description: Description) -> None:
+    """Marks the run as unfinished: result.json is the last file that a run writes."""
+    (folder / RESULT).unlink(missing_ok=True)
+    files.write_text(folder / DESCRIPTION, files.json_text(description))
+
+
+def earlier_run(folder: Path) -> Description | None:
+    """The description of the run that `folder` can resume. Refuses to overwrite other files."""
+    ours = (DESCRIPTION, CHECKPOINTS, RESULT, PREDICTIONS, GROUPS, REPORT, "metrics.jsonl")
+    if not any((folder / name).exists() for name in ours):
+        return None
+    description = read_description(folder)
+    has_work = saved_steps(folder / CHECKPOINTS) or (folder / RESULT).exists()
+    return description if has_work else None
+
+
+def check_same_run(folder: Path, earlier: Description, now: Description) -> None:
+    """Refuses a config or data other than those that the folder was started with."""
+
+    def identity(description: Description) -> dict[str, Any]:
+        facts = description["run"]
+        fields = {name: x for name, x in description.items() if name not in {*_FREE, "run"}}
+        weights = (facts["pretrained"] or {}).get("digest")
+        return (
+            flatten(fields) | facts["data"] | {"classes": facts["classes"], "pretrained": weights}
+        )
+
+    before, after = identity(earlier), identity(now)
+    differences = [
+        f"  {name}: {before.get(name)} there, {after.get(name)} now"
+        for name in before | after
+        if before.get(name) != after.get(name)
+    ]
+    if differences:
+        raise UserError(
+            "\n".join([f"{folder} holds a different run:", *differences])
+            + "\nChoose another workdir, or go back to those settings and data."
+        )
+
+
+@contextlib.contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Holds the folder against other processes. The system frees it if this one dies."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(folder / ".lock").acquire(timeout=0)
+    except filelock.Timeout as error:
+        raise UserError(
+            f"Another process is training in {folder}. Wait for it, or choose another workdir."
+        ) from error
+    except OSError as error:
+        raise UserError(f"Cannot use {folder} as the workdir: {error.strerror}.") from error
+    with lock:
+        yield
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
