@@ -32,7 +32,7 @@ def write_image(path, label=0, seed=0, size=(16, 16)):
 
 
 def write_miniature(name, data_dir, *, images_per_class=2, domains=None, size=(16, 16)):
-    """Writes `data_dir/name`, and returns it. By default it has the domains of the papers' tasks."""
+    """Writes `data_dir/name`, by default with the domains of the papers' tasks."""
     benchmark, root = BENCHMARKS[name], Path(data_dir) / name
     for domain in domains or dict.fromkeys(sum(benchmark.tasks, ())):
         lines = []

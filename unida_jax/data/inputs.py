@@ -13,10 +13,14 @@ from PIL import Image
 from unida_jax.data import arrays, layouts
 from unida_jax.data.benchmarks import BENCHMARKS, Benchmark
 from unida_jax.data.digits import list_digits
+from unida_jax.data.download import download
 from unida_jax.data.image_folders import read_folder
 from unida_jax.data.images import IMAGE_SUFFIXES
+from unida_jax.data.list_parsing import parse_list
 from unida_jax.data.listing import Listing, list_files
+from unida_jax.data.lists import read_list
 from unida_jax.data.names import match_names, some
+from unida_jax.data.tfds import read_tfds
 from unida_jax.errors import UserError
 from unida_jax.folders import default_data_dir
 
@@ -71,8 +75,6 @@ def read_location(
     if location.domain and benchmark:
         return _read_domain(benchmark, location.domain, data_dir)
     if location.path is None:
-        from unida_jax.data.tfds import read_tfds
-
         return read_tfds(location.tfds or "", data_dir, root)
     path, suffix = location.path, location.path.suffix.lower()
     if path.is_dir():
@@ -82,8 +84,6 @@ def read_location(
     if suffix in IMAGE_SUFFIXES:
         return list_files(str(path), [str(path)], labels=[""])
     if suffix in (".txt", ".list", ".lst", ".csv", ".tsv", ""):
-        from unida_jax.data.lists import read_list
-
         return read_list(path, data_dir, root)
     raise UserError(
         f"Cannot read a {suffix} file such as {path}. Unpack or convert it to {_KINDS}."
@@ -129,12 +129,22 @@ def _read_domain(benchmark: Benchmark, domain: str, data_dir: Path) -> Listing:
     if benchmark.name == "digits":
         return list_digits(domain)
     check_data_dir(data_dir)
+    download(benchmark.name, data_dir, domains=[domain], need_checksum=True)
     folder = layouts.find_domain_folder(benchmark, domain, data_dir)
     if folder is None:
-        raise UserError(f"No copy of {benchmark.title}'s {domain} in {data_dir / benchmark.name}.")
+        raise UserError(f"Cannot list {data_dir / benchmark.name}. Check its permissions.")
 
     notes = []
-    listing = read_folder(folder, benchmark.classes, domain)
+    cleaned = layouts.find_train_list(folder, domain) if benchmark.name == "domainnet" else None
+    if cleaned:
+        listing = _read_train_list(cleaned, folder, domain)
+    else:
+        listing = read_folder(folder, benchmark.classes, domain)
+        if benchmark.name == "domainnet":
+            notes.append(
+                f"Using every image in {folder}, duplicates included, because the cleaned list "
+                f"{domain}_train.txt is not beside it."
+            )
     matches = match_names(listing.labels, benchmark.classes)
     labels: Sequence[str] = [matches.get(label, "") for label in listing.labels]
     if strays := sorted(set(listing.labels) - matches.keys() - {""}):
@@ -149,3 +159,12 @@ def _read_domain(benchmark: Benchmark, domain: str, data_dir: Path) -> Listing:
             f"{benchmark.sizes[domain]:,}, so scores may not compare with published ones."
         )
     return dataclasses.replace(listing, labels=labels, notes=tuple(notes))
+
+
+def _read_train_list(file: Path, folder: Path, domain: str) -> Listing:
+    """The images of `folder` that the list names, labelled by their folders."""
+    tails = [path.replace("\\", "/").split("/")[-2:] for path, _ in parse_list(file)]
+    # Some tools unpack real.zip into real/real/.
+    base = next((f for f in (folder / folder.name, folder / "images") if f.is_dir()), folder)
+    files = [f"{base}/{'/'.join(tail)}" for tail in tails]
+    return list_files(domain, files, labels=[tail[0] for tail in tails])

@@ -47,7 +47,7 @@ def target_names(
     """
     names = target.labels
     folders = _folders_as_classes(target)
-    if folders and match_names(folders, classes):
+    if folders and _name_classes(folders, target, classes, source):
         names = folders
     elif target.numbered:
         if target.folders is not None and len(set(names) - {""}) == 1:
@@ -64,9 +64,10 @@ def target_names(
 
     if not match_names(names, classes):
         if any(names):
+            found = some(sort_names(filter(None, names)), 5)
             notes.append(
-                f"No label or sub-folder of {target.name} ({some(sort_names(filter(None, names)), 5)}) "
-                f"names a source class ({some(classes, 5)}), so there are predictions but no scores."
+                f"No label or sub-folder of {target.name} ({found}) names a source class "
+                f"({some(classes, 5)}), so there are predictions but no scores."
             )
         return None
     names = _respell(names, classes, target.name, notes)
@@ -83,6 +84,22 @@ def _folders_as_classes(listing: Listing) -> list[str] | None:
     if len(pairs) != len(folders) or "" in folders:
         return None
     return [label and f for f, label in zip(listing.folders, listing.labels, strict=True)]
+
+
+def _name_classes(
+    folders: Sequence[str],
+    target: Listing,
+    classes: Collection[str],
+    source: tuple[Listing, Sequence[str]] | None,
+) -> bool:
+    """Whether a target's folders are source classes, and not, say, numbered patients."""
+    matches = match_names(folders, classes)
+    if not all(map(is_integer, matches)):
+        return True
+    source_kept_integers = source and source[0].numbered and [*source[0].labels] == [*source[1]]
+    return (
+        bool(matches) and len(set(folders)) == len(set(target.labels)) and not source_kept_integers
+    )
 
 
 def _benchmark_names(listing: Listing, names: Sequence[str], benchmark: Benchmark) -> Sequence[str]:
@@ -136,6 +153,7 @@ def _note_near_misses(
         for name in sort_names(names - settled)[:1000]
         if not is_integer(name) and not name[-1].isdigit()
         for close in difflib.get_close_matches(name_key(name), absent, n=1, cutoff=0.85)
+        if close[:1] == name_key(name)[:1]
     ]
     if pairs:
         notes.append(

@@ -11,11 +11,11 @@ _MAX_ENCLOSING_FOLDERS = 2
 
 
 def benchmark_folders(benchmark: Benchmark, data_dir: Path) -> list[Path]:
-    """The folders that are named after the benchmark: in `data_dir`, or else `data_dir` itself."""
+    """The folders that are named after the benchmark: in `data_dir`, and `data_dir` itself."""
     keys = {name_key(name) for name in (benchmark.name, *benchmark.folder_names)}
     named = [folder for folder in sub_folders(data_dir) if name_key(folder.name) in keys]
     named.sort(key=lambda folder: folder.name != benchmark.name)
-    return named or [data_dir] * (name_key(data_dir.resolve().name) in keys)
+    return named + [data_dir] * (name_key(data_dir.resolve().name) in keys)
 
 
 def find_domain_folder(benchmark: Benchmark, domain: str, data_dir: Path) -> Path | None:

@@ -22,7 +22,7 @@ def name_key(name: str) -> str:
 
     Differences that tend to carry meaning stay: `a` and `A`, `B` and `B-`, `1-2` and `12`.
     """
-    name = unicodedata.normalize("NFC", name).strip()
+    name = unicodedata.normalize("NFKC", name).strip().removesuffix(".")
     if is_integer(name):
         return str(int(name))
     if len(name) == 1:
