@@ -2,6 +2,9 @@ import os
 
 import pytest
 
+# No test may download a data set.
+os.environ["UNIDA_OFFLINE"] = "1"
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):

@@ -8,6 +8,7 @@ import numpy as np
 from unida_jax import files
 from unida_jax.config import ConfigLike, get_config
 from unida_jax.evaluation.predictions import Predictions
+from unida_jax.reporting.page import render_report
 from unida_jax.training import devices, resolution, run_folder, trainer
 from unida_jax.training.run import Run, load
 
@@ -45,13 +46,23 @@ def _is_finished(folder: Path, plan: trainer.Plan, earlier: run_folder.Descripti
 def _complete(plan: trainer.Plan, folder: Path | None, resume: bool) -> Run:
     task = plan.task
     with devices.numerics(plan.config.precision):
-        run, feed = trainer.fit(plan, folder, resume)
-        features = feed.features(run.model, "target")
+        run, embed = trainer.fit(plan, folder, resume)
+        features = embed("target")
         predictions = run.model.predict(task.target.paths, features)
         run.result = run.summarise(predictions, task.target_labels, task.skipped)
         if folder:
             predictions.write_csv(folder / run_folder.PREDICTIONS)
             _write_groups(folder / run_folder.GROUPS, predictions)
+            page = render_report(
+                description=run.description,
+                result=run.result,
+                history=run.history,
+                task=task,
+                predictions=predictions,
+                features=features,
+                embed_source=lambda rows: feed.features(run.model, "source", indices=rows),
+            )
+            files.write_text(folder / run_folder.REPORT, page)
             files.write_text(folder / run_folder.RESULT, files.json_text(run.result))
     return run
 
@@ -60,4 +71,4 @@ def _write_groups(path: Path, predictions: Predictions) -> None:
     if predictions.group is not None:
         unknown = np.flatnonzero(predictions.rejected)
         rows = [(predictions.path[row], int(predictions.group[row])) for row in unknown]
-        files.write_text(path, files.csv_text([("path", "group"), *rows]))
+        files.write_csv(path, files.csv_text([("path", "group"), *rows]))

@@ -36,24 +36,33 @@ Description = dict[str, Any]
 
 
 def describe(
-    config: ConfigDict, task: Task, combination: Combination, backbone: Backbone | None
+    config: ConfigDict,
+    requested: ConfigDict,
+    task: Task,
+    ordered: Task,
+    combination: Combination,
+    backbone: Backbone | None,
 ) -> Description:
     """The content of config.json: the resolved fields, and under "run" what they led to."""
     data = {
         "source_size": len(task.source),
-        "source_content": task.source.fingerprint,
-        "source_labels": _digest(task.source_labels.tolist()),
+        "source_content": ordered.source.fingerprint,
+        "source_labels": _digest(ordered.source_labels.tolist()),
         "target_size": len(task.target),
-        "target_content": task.target.fingerprint,
+        "target_content": ordered.target.fingerprint,
     }
     labels = None if task.target_labels is None else task.target_labels.tolist()
     versions = {name: metadata.version(name) for name in _LIBRARIES}
     facts = {
         "format_version": FORMAT_VERSION,
+        "requested": flatten(requested),
+        "notes": task.notes,
         "classes": task.classes,
         "split": dataclasses.asdict(task.split),
         "data": data,
-        "target_listing": _digest([list(task.target.paths), task.skipped, labels]),
+        "target_listing": _digest(
+            [list(task.target.paths), task.target.fingerprint, task.skipped, labels]
+        ),
         "setting": dataclasses.asdict(combination.method.setting),
         "oracle": combination.needs_oracle(),
         "architecture": backbone and backbone.architecture,

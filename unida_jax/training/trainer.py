@@ -5,14 +5,18 @@ import dataclasses
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import jax
+import numpy as np
 from clu import parameter_overview
+from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 
 from unida_jax import files
 from unida_jax.data.sampling import corrupt_labels
 from unida_jax.data.task import Task
+from unida_jax.data.views import DomainName
 from unida_jax.errors import UserError
 from unida_jax.methods import combination
 from unida_jax.methods.context import ORACLE
@@ -23,10 +27,19 @@ from unida_jax.training.feeds import Feed, ImageFeed, TableFeed
 from unida_jax.training.history import History
 from unida_jax.training.loop import Loop
 from unida_jax.training.monitor import Monitor
+from unida_jax.training.ordering import in_content_order
 from unida_jax.training.run import Run, build_model
 from unida_jax.training.state import Objective, TrainState, initial_state
 
 logger = logging.getLogger(__name__)
+
+
+class Embed(Protocol):
+    """The trained model's features of a domain's items, or of some, by their place in the input."""
+
+    def __call__(
+        self, domain: DomainName, indices: Int[np.ndarray, " n"] | None = None
+    ) -> Float[np.ndarray, "n dim"]: ...
 
 
 @dataclass
@@ -35,6 +48,9 @@ class Plan:
 
     config: ConfigDict
     task: Task
+    """In input order."""
+    ordered: Task
+    """As training sees it."""
     backbone: Backbone | None
     objective: Objective
     description: run_folder.Description
@@ -44,7 +60,8 @@ def make_plan(
     config: ConfigDict, task: Task, earlier: run_folder.Description | None = None
 ) -> Plan:
     """Resolves a checked config against its data, and reads the pretrained weights."""
-    config = resolution.resolve(config, task, earlier)
+    requested, ordered = config, in_content_order(task)
+    config = resolution.resolve(requested, task, earlier)
     if task.source.features is None:
         backbone = load_backbone(config.backbone, config.pretrained, config.seed)
         width = backbone.width
@@ -54,13 +71,13 @@ def make_plan(
     joined = combination.combine(config.method, setting, config.options)
     rates = config.learning_rate, config.backbone_rate, config.weight_decay
     objective = Objective(joined, config.weights.to_dict(), *rates)
-    description = run_folder.describe(config, task, joined, backbone)
-    return Plan(config, task, backbone, objective, description)
+    description = run_folder.describe(config, requested, task, ordered, joined, backbone)
+    return Plan(config, task, ordered, backbone, objective, description)
 
 
 def prepare(plan: Plan) -> tuple[Feed, TrainState]:
     """Fills the caches, and returns the feed and the state before step 0."""
-    config, task, backbone = plan.config, plan.task, plan.backbone
+    config, task, backbone = plan.config, plan.ordered, plan.backbone
     devices.cache_compilations()
     variables = backbone.variables if backbone else {}
     state = initial_state(plan.objective, None if config.frozen else variables, config.seed)
@@ -78,9 +95,9 @@ def prepare(plan: Plan) -> tuple[Feed, TrainState]:
     return feed(plan.objective, model, domains, labels, mesh), state
 
 
-def fit(plan: Plan, folder: Path | None, resume: bool = False) -> tuple[Run, Feed]:
+def fit(plan: Plan, folder: Path | None, resume: bool = False) -> tuple[Run, Embed]:
     """Trains, or carries on training. The caller holds the folder and `devices.numerics`."""
-    config, task = plan.config, plan.task
+    config, task = plan.config, plan.ordered
     logger.info(
         "%s: %d source items in %d classes, %d target items, %d steps on %d %s device(s).",
         *(config.method, len(task.source), len(task.classes), len(task.target), config.steps),
@@ -106,4 +123,9 @@ def fit(plan: Plan, folder: Path | None, resume: bool = False) -> tuple[Run, Fee
     with contextlib.closing(history):
         periods = config.eval_every, config.checkpoint_every
         model = Loop(feed, Monitor(task), history, config.steps, *periods, saved).run(state)
-    return Run(plan.description, model, config.steps, folder, rows=history.rows), feed
+
+    def embed(domain: DomainName, indices: np.ndarray | None = None) -> np.ndarray:
+        places = np.argsort(getattr(plan.task, domain).content_order)
+        return feed.features(model, domain, None, places if indices is None else places[indices])
+
+    return Run(plan.description, model, config.steps, folder, rows=history.rows), embed
