@@ -1,0 +1,51 @@
+"""Features of the published networks, as PyTorch computes them.
+
+`published.json` is this file's output, from `python tests/models/published.py` with torch 2.16,
+timm 1.0.32 and transformers 5.27.1 installed. The tests need none of the three.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+STORED = Path(__file__).with_suffix(".json")
+# The backbone, the model on the hub, and the image's height and width.
+CASES = {
+    "resnet50": ("resnet50", "timm/resnet50.tv_in1k", 224, 224),
+    "resnet18": ("resnet18", "timm/resnet18.tv_in1k", 224, 224),
+    "resnet18 at odd sizes": ("resnet18", "timm/resnet18.a1_in1k", 75, 50),
+    "dinov2_small": ("dinov2_small", "facebook/dinov2-small", 224, 224),
+    "dinov2_small, oblong": ("dinov2_small", "facebook/dinov2-small", 56, 98),
+}
+
+
+def images(height, width):
+    """Two smooth, asymmetric patterns in [0, 1]."""
+    image, row, column, channel = np.ogrid[1:3, :height, :width, 1:4]
+    waves = np.sin(row * column / (300 * image) + channel) * np.cos(row * channel / 17 + image)
+    return (0.5 + 0.5 * waves).astype(np.float32)
+
+
+def sketch(features):
+    """Eight fixed mixtures of each image's features, so that a few numbers depend on them all."""
+    return features @ np.cos(np.outer(np.arange(features.shape[1]) ** 1.5, np.arange(1, 9)))
+
+
+def torch_features(repository, height, width):
+    import timm
+    import torch
+    import transformers
+
+    mean, std = np.float32([timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD])
+    x = torch.from_numpy((images(height, width) - mean) / std).permute(0, 3, 1, 2)
+    with torch.no_grad():
+        if repository.startswith("timm/"):
+            return timm.create_model(f"hf-hub:{repository}", True, num_classes=0).eval()(x).numpy()
+        return transformers.AutoModel.from_pretrained(repository).eval()(x).pooler_output.numpy()
+
+
+if __name__ == "__main__":
+    values = {name: sketch(torch_features(*case[1:])).round(6) for name, case in CASES.items()}
+    lines = (f' "{name}": {json.dumps(x.tolist())}' for name, x in values.items())
+    STORED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
