@@ -19,6 +19,11 @@ def write_text(path: Path, text: str) -> None:
     partial.replace(path)
 
 
+def write_csv(path: Path, text: str) -> None:
+    """Writes `csv_text`, with a byte-order mark if Excel would misread it without one."""
+    write_text(path, text if text.isascii() else f"\ufeff{text}")
+
+
 def json_text(content: Any) -> str:
     """Indented, standard JSON."""
     return json.dumps(content, indent=2, allow_nan=False) + "\n"

@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pytest
 
@@ -7,10 +5,6 @@ from tests.miniatures import write_image
 from unida_jax.data import listing
 from unida_jax.data.splits import Split
 from unida_jax.data.task import load_task
-
-# Only a mirror that a test starts itself can be downloaded from.
-os.environ["UNIDA_OFFLINE"] = "1"
-os.environ.pop("UNIDA_MIRROR", None)
 
 
 @pytest.fixture

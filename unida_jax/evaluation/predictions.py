@@ -61,4 +61,4 @@ class Predictions:
         """Writes the table to a file, making its folder if need be."""
         path = Path(path).expanduser()
         path.parent.mkdir(parents=True, exist_ok=True)
-        files.write_text(path, self.csv_text())
+        files.write_csv(path, self.csv_text())

@@ -1,5 +1,6 @@
 """One whole run: training, and then the predictions, scores and report in its folder."""
 
+import functools
 import logging
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def _complete(plan: trainer.Plan, folder: Path | None, resume: bool) -> Run:
                 task=task,
                 predictions=predictions,
                 features=features,
-                embed_source=lambda rows: feed.features(run.model, "source", indices=rows),
+                embed_source=functools.partial(embed, "source"),
             )
             files.write_text(folder / run_folder.REPORT, page)
             files.write_text(folder / run_folder.RESULT, files.json_text(run.result))
@@ -69,6 +70,6 @@ def _complete(plan: trainer.Plan, folder: Path | None, resume: bool) -> Run:
 
 def _write_groups(path: Path, predictions: Predictions) -> None:
     if predictions.group is not None:
-        unknown = np.flatnonzero(predictions.rejected)
+        unknown = np.flatnonzero(predictions.rejected).tolist()
         rows = [(predictions.path[row], int(predictions.group[row])) for row in unknown]
         files.write_csv(path, files.csv_text([("path", "group"), *rows]))

@@ -1,0 +1,94 @@
+"""A 2-D map of a sample of both domains."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from unida_jax.data.task import Task
+from unida_jax.evaluation.predictions import Predictions
+from unida_jax.reporting.charts import Axis
+from unida_jax.reporting.tsne import tsne
+
+# The sample is too small to give more classes a cluster each.
+CLASSES = 40
+SOURCE_POINTS = 320
+TARGET_POINTS = 480
+LABEL_LENGTH = 18
+
+Embed = Callable[[Int[np.ndarray, " n"]], Float[np.ndarray, "n dim"]]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A point or a label, in percent of the map. An unknown item has no hue."""
+
+    x: float
+    y: float
+    text: str
+    hue: int | None
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """What is drawn, and how many source classes that covers."""
+
+    source: list[Mark]
+    target: list[Mark]
+    labels: list[Mark]
+    classes: int
+
+
+def feature_map(
+    task: Task, predictions: Predictions, features: Float[np.ndarray, "n dim"], embed_source: Embed
+) -> FeatureMap:
+    """Maps the most predicted classes. `features` are the whole target's."""
+    closest, rejected = predictions.closest_label, predictions.rejected
+    counts = np.bincount(closest[~rejected], minlength=len(task.classes))
+    shown = np.argsort(-counts, kind="stable")[:CLASSES].tolist()
+    # The golden angle keeps any few successive hues far apart.
+    hues = {label: round(250 + 137.5 * rank) % 360 for rank, label in enumerate(shown)}
+
+    generator = np.random.default_rng(0)
+    members = [np.flatnonzero(task.source_labels == label) for label in shown]
+    share = SOURCE_POINTS // len(shown)
+    source = np.concatenate([generator.permutation(rows)[:share] for rows in members])
+    target = generator.permutation(np.flatnonzero(np.isin(closest, shown)))[:TARGET_POINTS]
+    points = tsne(np.concatenate([embed_source(source), features[target]]))
+    places = np.transpose([Axis.around(column).place(column) for column in points.T])
+    source_places, target_places = np.split(places, [len(source)])
+
+    source_labels, names = task.source_labels[source], predictions.prediction
+    labels: list[Mark] = []
+    for label in shown:
+        own = source_places[source_labels == label]
+        x, y = own[np.square(own - np.median(own, axis=0)).sum(axis=1).argmin()]
+        labels += _free_label(Mark(x, y, task.classes[label], hues[label]), labels)
+    return FeatureMap(
+        source=[
+            Mark(x, y, f"{task.source.paths[row]}: {task.classes[label]}", hues[label])
+            for (x, y), row, label in zip(source_places, source, source_labels, strict=True)
+        ],
+        target=[
+            Mark(x, y, f"{predictions.path[row]}: {names[row]}", hue)
+            for (x, y), row in zip(target_places, target.tolist(), strict=True)
+            for hue in [None if rejected[row] else hues[closest[row]]]
+        ],
+        labels=labels,
+        classes=len(shown),
+    )
+
+
+def _free_label(wanted: Mark, placed: list[Mark]) -> list[Mark]:
+    """The label, shortened and moved above or below its point, unless others are in the way."""
+    text = wanted.text[: LABEL_LENGTH - 1] + "…" if wanted.text[LABEL_LENGTH:] else wanted.text
+    reach = 0.6 * len(text)
+    x = round(float(np.clip(wanted.x, reach, 100 - reach)), 2)
+    for y in (wanted.y - 2.5, wanted.y + 4.5):
+        if 2.5 < y < 99 and all(
+            abs(y - other.y) > 2.8 or abs(x - other.x) > reach + 0.6 * len(other.text)
+            for other in placed
+        ):
+            return [Mark(x, round(y, 2), text, wanted.hue)]
+    return []
