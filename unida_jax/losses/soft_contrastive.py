@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 from unida_jax.losses.geometry import squared_distances
 
 Similarities = Float[Array, "items items"]
-INPUT_FREEDOM, OUTPUT_FREEDOM = 100.0, 10.0
+Distances = Float[Array, "items items"]
 
 
 def t_density_peak(freedom: float) -> float:
@@ -39,41 +39,27 @@ def paper_t_similarity(
     return jnp.minimum(kernel, 1 - 1e-6)
 
 
-def released_similarities(
-    features: Float[Array, "batch dim"],
-    projections: Float[Array, "2 batch width"],
-    input_scale: float,
-    near_rate: float,
-) -> tuple[Similarities, Similarities]:
-    """Input and output similarities as released, from the first view's features alone.
+def released_input_distances(features: Float[Array, "batch dim"], near_rate: float) -> Distances:
+    """Squared distances as released, from the first view's features alone.
 
     A second view counts as its image, moved by 1/`near_rate` of the squared distance to the nearest
-    other image. The gradient flows through the input similarities too.
+    other image. The gradient flows through these distances too.
     """
     distances = squared_distances(features, features)
     others = jnp.where(jnp.eye(len(features), dtype=bool), jnp.inf, distances)
     nearest = jax.lax.stop_gradient(others).min(axis=1)
     moved = jnp.concatenate([jnp.zeros_like(nearest), nearest / near_rate])
-    inputs = jnp.tile(distances, (2, 2)) + moved[:, None] + moved
-    return (
-        t_similarity(inputs, INPUT_FREEDOM, input_scale),
-        t_similarity(_between_items(projections), OUTPUT_FREEDOM),
-    )
+    return jnp.tile(distances, (2, 2)) + moved[:, None] + moved
 
 
-def paper_similarities(
-    features: Float[Array, "2 batch dim"],
-    projections: Float[Array, "2 batch width"],
-    positive_scale: float,
-) -> tuple[Similarities, Similarities]:
-    """Input and output similarities as in the paper, with positive pairs drawn closer."""
+def paper_input_distances(
+    features: Float[Array, "2 batch dim"], positive_scale: float
+) -> Distances:
+    """Squared distances as in the paper: a fixed teacher, with positive pairs drawn closer."""
     batch = features.shape[1]
     positive = jnp.roll(jnp.eye(2 * batch, dtype=bool), batch, axis=1)
-    inputs = _between_items(features) * jnp.where(positive, positive_scale**2, 1)
-    return (
-        jax.lax.stop_gradient(paper_t_similarity(inputs, INPUT_FREEDOM)),
-        paper_t_similarity(_between_items(projections), OUTPUT_FREEDOM),
-    )
+    distances = item_distances(jax.lax.stop_gradient(features))
+    return distances * jnp.where(positive, positive_scale**2, 1)
 
 
 def soft_contrastive_loss(
@@ -90,6 +76,7 @@ def soft_contrastive_loss(
     return -total / (count * (count if count_diagonal else count - 1))
 
 
-def _between_items(views: Float[Array, "2 batch dim"]) -> Float[Array, "items items"]:
+def item_distances(views: Float[Array, "2 batch dim"]) -> Distances:
+    """Squared distances between all items."""
     items = jnp.concatenate(views)
     return squared_distances(items, items)

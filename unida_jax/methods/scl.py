@@ -10,7 +10,8 @@ from jaxtyping import Array, Float
 
 from unida_jax.data.views import Augmentation, Jitter, View
 from unida_jax.errors import check_choice
-from unida_jax.losses import info_nce, soft_contrastive
+from unida_jax.losses import info_nce
+from unida_jax.losses import soft_contrastive as soft
 from unida_jax.methods import schedules
 from unida_jax.methods.base import AddOn, Component, Optimizer, Problem, Recipe, Terms
 from unida_jax.methods.context import Head, Step
@@ -57,8 +58,14 @@ class SoftContrast(Component):
     """ "soft", or for the ablations "infonce" or "none"."""
     min_area: float = 0.8
     """The smallest share of an image that a view covers."""
+    input_freedom: float = 100.0
+    """The degrees of freedom of the kernel on features."""
+    output_freedom: float = 10.0
+    """The same on projections."""
     input_scale: float = 10.0
     """Released form: divides squared distances between features."""
+    output_scale: float = 1.0
+    """The same between projections."""
     near_rate: float = 1e4
     """Released form: how much nearer an image's second view is than its nearest neighbour."""
     positive_scale: float = 0.1
@@ -105,16 +112,25 @@ class SoftContrast(Component):
             return {}
         if self.contrastive == "infonce":
             return {"infonce": info_nce(projections)}
-        released = self.form == "released"
-        if released:
-            similarities = soft_contrastive.released_similarities(
-                features[0], projections, self.input_scale, self.near_rate
+        similarities = self.similarities(features, projections)
+        return {"scl": soft.soft_contrastive_loss(*similarities, self.form == "released")}
+
+    def similarities(
+        self, features: Float[Array, "2 batch dim"], projections: Float[Array, "2 batch width"]
+    ) -> tuple[soft.Similarities, soft.Similarities]:
+        """How alike each two items are in the backbone's space, and in the projector's."""
+        outputs = soft.item_distances(projections)
+        if self.form == "released":
+            inputs = soft.released_input_distances(features[0], self.near_rate)
+            return (
+                soft.t_similarity(inputs, self.input_freedom, self.input_scale),
+                soft.t_similarity(outputs, self.output_freedom, self.output_scale),
             )
-        else:
-            similarities = soft_contrastive.paper_similarities(
-                features, projections, self.positive_scale
-            )
-        return {"scl": soft_contrastive.soft_contrastive_loss(*similarities, released)}
+        inputs = soft.paper_input_distances(features, self.positive_scale)
+        return (
+            soft.paper_t_similarity(inputs, self.input_freedom),
+            soft.paper_t_similarity(outputs, self.output_freedom),
+        )
 
     def project(self, step: Step, views: list[str]) -> tuple[Array, Array]:
         """The views' features and projections, stacked; each view has its own BatchNorm pass."""
