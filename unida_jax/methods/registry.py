@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 from unida_jax.data.views import View
 from unida_jax.errors import UserError, check_choice
 from unida_jax.methods.base import AddOn, Component, Method, Terms
+from unida_jax.methods.cluster_matching import ClusterMatching
 from unida_jax.methods.cmu import CMU
 from unida_jax.methods.context import Step
 from unida_jax.methods.dance import DANCE
@@ -33,6 +34,7 @@ METHODS: dict[str, type[Method]] = {
     "uniot": UniOT,
     "nscl": NSCL,
     "mlnet": MLNet,
+    "cluster_matching": ClusterMatching,
 }
 ADDONS: dict[str, type[AddOn]] = {"ssl": SimSiam, "scl": SCL, "uniformity": Uniformity}
 BUILT_IN = frozenset(METHODS | ADDONS)
