@@ -20,6 +20,8 @@ _HOMES = {
     "get_config": "config",
     "load": "training.run",
     "register": "methods.registry",
+    "sweep": "experiments.sweeps",
+    "table": "reporting.tables",
     "train": "experiments.single",
 }
 
@@ -29,9 +31,11 @@ if TYPE_CHECKING:
     from unida_jax.estimator import UniDAClassifier
     from unida_jax.evaluation.predictions import Predictions
     from unida_jax.experiments.single import train
+    from unida_jax.experiments.sweeps import sweep
     from unida_jax.methods.base import AddOn, Decision, Method
     from unida_jax.methods.context import Head, Step
     from unida_jax.methods.registry import addon, register
+    from unida_jax.reporting.tables import table
     from unida_jax.training.run import Run, load
 
 __all__ = [
@@ -49,6 +53,8 @@ __all__ = [
     "load",
     "losses",
     "register",
+    "sweep",
+    "table",
     "train",
 ]
 

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from unida_jax.cli import commands
 from unida_jax.cli.parser import parse
@@ -13,6 +13,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Runs one command. Results go to standard output, and everything else to standard error."""
     logger = logging.getLogger("unida_jax")
     handler = logging.StreamHandler()
+    handler.addFilter(_first_warnings())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
@@ -26,3 +27,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     finally:
         logger.removeHandler(handler)
         logger.propagate = True
+
+
+def _first_warnings() -> Callable[[logging.LogRecord], bool]:
+    """A filter, because every run of a sweep has the same things to say about its data."""
+    seen = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        repeated = record.levelno == logging.WARNING and record.getMessage() in seen
+        seen.add(record.getMessage())
+        return not repeated
+
+    return is_new

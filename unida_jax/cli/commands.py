@@ -1,6 +1,9 @@
 """What each command does: a few calls of the library, and printing."""
 
+import io
 import logging
+import shlex
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,19 +11,13 @@ from typing import TYPE_CHECKING, Any
 import unida_jax
 from unida_jax import files
 from unida_jax.errors import UserError, check_choice
+from unida_jax.reporting.score_names import HEADLINES
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
 logger = logging.getLogger(__name__)
 
-SHOWN = {
-    "h_score": "H-score",
-    "known_accuracy": "Known accuracy",
-    "unknown_accuracy": "Unknown accuracy",
-    "balance_h_score": "Balance H-score",
-    "auroc": "AUROC",
-}
 READING_FIELDS = ("data_dir", "source", "target", "source_root", "target_root", "skip_unreadable")
 
 
@@ -70,17 +67,25 @@ def predict(options: Namespace) -> None:
             "Wrote %d predictions, %d of them unknown, to %s.", len(predictions), unknown, out
         )
     else:
-        print(predictions.csv_text(), end="")
+        _print_text(predictions.csv_text())
 
 
 def sweep(options: Namespace) -> None:
     """`unida sweep`."""
-    raise NotImplementedError
+    workdir = _workdir(options)
+    lists = {name: getattr(options, name) for name in ("methods", "seeds", "tasks", "shard")}
+    grid: dict[str, list[str]] = {}
+    for name, values in options.grid:
+        grid.setdefault(name, []).extend(values)
+    config = _config(options)
+    ends = {name: config[name] for name in ("source", "target") if name in options.fields}
+    unida_jax.sweep(config, workdir, grid=grid, **lists, **ends)
+    logger.info("For the scores: unida table %s", shlex.quote(str(workdir)))
 
 
 def table(options: Namespace) -> None:
     """`unida table`."""
-    raise NotImplementedError
+    _print_text(unida_jax.table(options.folder, options.format, options.metric, options.printed))
 
 
 def download(options: Namespace) -> None:
@@ -108,13 +113,20 @@ def _load(options: Namespace) -> "unida_jax.Run":
     return unida_jax.load(options.run)
 
 
+def _print_text(text: str) -> None:
+    """As UTF-8 with its own line ends, whatever the platform's defaults for a redirected stream."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    print(text, end="")
+
+
 def _print_result(result: dict[str, Any]) -> None:
     oracle = " (oracle: training read target labels)" if result["oracle"] else ""
     print(
         f"{result['method']}{oracle}, step {result['step']}: {result['items']} items, "
         f"{result['rejected']:.1f}% called unknown"
     )
-    for name, title in SHOWN.items():
+    for name, (title, _) in HEADLINES.items():
         if result[name] is not None:
             print(f"{title:<18}{result[name]:6.2f}")
     if not result["labelled_items"]:

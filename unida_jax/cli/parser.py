@@ -31,6 +31,24 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     return options
 
 
+def _items(text: str) -> list[str]:
+    return [item for item in map(str.strip, text.split(",")) if item]
+
+
+def _axis(text: str) -> tuple[str, list[str]]:
+    name, equals, values = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError("write it as FIELD=A,B, such as weights.scl=0.4,0.6")
+    return name.removeprefix("config."), _items(values)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal()):
+        raise argparse.ArgumentTypeError("write it as I/N, such as 0/4 for the first of four jobs")
+    return int(index), int(count)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="unida",
@@ -108,22 +126,34 @@ def _parser() -> argparse.ArgumentParser:
         _FIELDS_HELP,
     )
     config(sweep)
-    sweep.add_argument("--methods", help="comma-separated (default: the config's)")
-    sweep.add_argument("--seeds", help="comma-separated (default: the config's)")
-    sweep.add_argument("--tasks", help="such as amazon:webcam,dslr:amazon (default: all)")
+    sweep.add_argument("--methods", type=_items, help="comma-separated (default: the config's)")
+    sweep.add_argument("--seeds", type=_items, help="comma-separated (default: the config's)")
+    sweep.add_argument(
+        "--tasks", type=_items, help="such as amazon:webcam,dslr:amazon (default: all)"
+    )
     sweep.add_argument(
         "--grid",
+        type=_axis,
         action="append",
         default=[],
         metavar="FIELD=A,B",
         help="another field to vary, such as weights.scl=0.4,0.6; may be repeated",
     )
-    sweep.add_argument("--shard", metavar="I/N", help="take only job I's share of N, from 0")
+    sweep.add_argument(
+        "--shard",
+        type=_shard,
+        default=(0, 1),
+        metavar="I/N",
+        help="take only job I's share of N, from 0",
+    )
 
     table = command("table", "Print a sweep's scores by task.", "runs/table --format=latex")
     table.add_argument("folder", type=Path, metavar="DIR", help="a folder with runs below it")
     table.add_argument("--format", choices=["markdown", "latex", "csv"], default="markdown")
     table.add_argument("--metric", help="a score in result.json (default: the H-score)")
+    table.add_argument(
+        "--no-printed", dest="printed", action="store_false", help="leave out the papers' rows"
+    )
 
     download = command(
         "download",

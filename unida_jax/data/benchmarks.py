@@ -9,6 +9,9 @@ from unida_jax.data.names import name_key
 from unida_jax.data.splits import ClassSplit, Split, split_classes
 from unida_jax.errors import check_choice
 
+UNOFFICIAL = "so scores may not compare with published ones."
+"""Ends the note about a copy that differs from the official one."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Benchmark:

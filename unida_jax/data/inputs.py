@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from unida_jax.data import arrays, layouts
-from unida_jax.data.benchmarks import BENCHMARKS, Benchmark
+from unida_jax.data.benchmarks import BENCHMARKS, UNOFFICIAL, Benchmark
 from unida_jax.data.digits import list_digits
 from unida_jax.data.download import download
 from unida_jax.data.image_folders import read_folder
@@ -156,7 +156,7 @@ def _read_domain(benchmark: Benchmark, domain: str, data_dir: Path) -> Listing:
     if counts.total() != benchmark.sizes[domain]:
         notes.append(
             f"{folder} gives {counts.total():,} images, but the official {domain} has "
-            f"{benchmark.sizes[domain]:,}, so scores may not compare with published ones."
+            f"{benchmark.sizes[domain]:,}, {UNOFFICIAL}"
         )
     return dataclasses.replace(listing, labels=labels, notes=tuple(notes))
 

@@ -68,7 +68,9 @@ def feature_map(
     return FeatureMap(
         source=[
             Mark(x, y, f"{task.source.paths[row]}: {task.classes[label]}", hues[label])
-            for (x, y), row, label in zip(source_places, source, source_labels, strict=True)
+            for (x, y), row, label in zip(
+                source_places, source.tolist(), source_labels, strict=True
+            )
         ],
         target=[
             Mark(x, y, f"{predictions.path[row]}: {names[row]}", hue)

@@ -55,7 +55,7 @@ def class_galleries(task: Task, predictions: Predictions) -> list[ClassGallery]:
     _, first_rows, source_counts = np.unique(
         task.source_labels, return_index=True, return_counts=True
     )
-    each = int(np.clip(CLASS_SAMPLES // max(1, np.count_nonzero(counts)), 1, 9))
+    each = int(np.clip(CLASS_SAMPLES / max(1, (counts > 0).sum()), 1, 9))
     return [
         ClassGallery(
             name=task.classes[label],
@@ -87,7 +87,7 @@ def unknown_galleries(predictions: Predictions) -> list[UnknownGallery]:
                 count=len(rows),
                 samples=_spread(rows, each) if rank < MAX_GROUPS else [],
                 nearest_class=predictions.classes[
-                    np.bincount(predictions.closest_label[rows]).argmax()
+                    int(np.bincount(predictions.closest_label[rows]).argmax())
                 ],
             )
         )

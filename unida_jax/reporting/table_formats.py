@@ -1,0 +1,141 @@
+"""Tables of scores, and their text as Markdown, LaTeX or CSV."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from unida_jax import files
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A score over some seeds. A printed one has neither deviation nor seeds."""
+
+    mean: float
+    deviation: float | None = None
+    seeds: int | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    """One method and setting. `seeds` counts those that were started in any task."""
+
+    method: str
+    detail: str
+    cells: Sequence[Cell | None]
+    mean: Cell | None
+    seeds: int | None = None
+    oracle: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """One metric on one benchmark and split. `settings` are those that all our rows share."""
+
+    metric: str
+    subject: str
+    settings: str
+    tasks: Sequence[tuple[str, str]]
+    task_names: Sequence[str]
+    rows: Sequence[Row]
+    notes: Sequence[str]
+
+
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+    | {"→": r"$\to$", "±": r"$\pm$", "–": "--"}
+)
+# An underscore inside a word is no emphasis.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def markdown(tables: Sequence[Table]) -> str:
+    """Pipe tables, aligned so that they read well in a terminal too."""
+
+    def escape(text: str) -> str:
+        return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
+
+    parts: list[str] = []
+    for table in tables:
+        lines, widths = _aligned(table, escape)
+        rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+        body = "\n".join(f"| {' | '.join(line)} |" for line in [lines[0], rule, *lines[1:]])
+        notes = "\n".join(f"- {escape(note)}" for note in table.notes)
+        parts += filter(None, [escape(_caption(table)), body, notes])
+    return "\n\n".join(parts) + "\n"
+
+
+def latex(tables: Sequence[Table]) -> str:
+    """Floats that need the package booktabs."""
+
+    def escape(text: str) -> str:
+        return " ".join(text.split()).translate(_LATEX)
+
+    parts = []
+    for table in tables:
+        lines, widths = _aligned(table, escape)
+        header, *body = (" & ".join(line) + r" \\" for line in lines)
+        caption = escape(" ".join([_caption(table), *table.notes]))
+        parts += [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
+        parts += [rf"\begin{{tabular}}{{l{'r' * len(widths[1:])}}}", r"\toprule", header]
+        parts += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
+    return "\n".join(parts)
+
+
+def csv(tables: Sequence[Table]) -> str:
+    """One sheet for all the tables, with each number in a column of its own."""
+    records = []
+    for table in tables:
+        for row in table.rows:
+            shared = table.settings if row.seeds else ""
+            record: dict[str, object] = {
+                "method": row.method,
+                "settings": ", ".join(filter(None, [shared, row.detail])),
+                "oracle": row.oracle,
+                "data": table.subject,
+                "metric": table.metric,
+            }
+            names = ["mean", *map(":".join, table.tasks)]
+            for name, cell in zip(names, [row.mean, *row.cells], strict=True):
+                numbers = (cell.mean, cell.deviation, cell.seeds) if cell else (None, None, None)
+                for suffix, number in zip(("", " std", " seeds"), numbers, strict=True):
+                    record[name + suffix] = None if number is None else round(number, 4)
+            records.append(record)
+    columns = list(dict.fromkeys(name for record in records for name in record))
+    return files.csv_text([columns, *([record.get(c) for c in columns] for record in records)])
+
+
+FORMATS: dict[str, Callable[[Sequence[Table]], str]] = {
+    "markdown": markdown,
+    "latex": latex,
+    "csv": csv,
+}
+
+
+def _caption(table: Table) -> str:
+    subject = f" on {table.subject}" if table.subject else ""
+    settings = f" ({table.settings})" if table.settings else ""
+    return f"{table.metric}{subject}{settings}: mean ± standard deviation over seeds."
+
+
+def _aligned(table: Table, escape: Callable[[str], str]) -> tuple[list[list[str]], list[int]]:
+    """The header's and each row's texts, padded, and the columns' widths."""
+    has_mean = len(table.tasks) > 1
+    lines = [["Method", *table.task_names, *["Mean"] * has_mean, "Seeds"]]
+    for row in table.rows:
+        detail = ", ".join(filter(None, ["oracle" * row.oracle, row.detail]))
+        cells = [_cell_text(cell, row) for cell in [*row.cells, *[row.mean] * has_mean]]
+        lines.append([row.method + f" ({detail})" * bool(detail), *cells, str(row.seeds or "")])
+    lines = [list(map(escape, line)) for line in lines]
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    padded = [[x[0].ljust(widths[0]), *map(str.rjust, x[1:], widths[1:])] for x in lines]
+    return padded, widths
+
+
+def _cell_text(cell: Cell | None, row: Row) -> str:
+    if cell is None:
+        return "–"
+    deviation = "" if cell.deviation is None else f" ± {cell.deviation:.1f}"
+    return f"{cell.mean:.1f}{deviation}" + (f" (n={cell.seeds})" if cell.seeds != row.seeds else "")
