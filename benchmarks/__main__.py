@@ -1,0 +1,84 @@
+"""Times unida_jax and the PyTorch baselines in turn, on whatever device is there.
+
+Nothing is downloaded: the weights are random and the inputs are generated.
+"""
+
+import argparse
+import dataclasses
+import importlib.util
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import data, table, worker
+from benchmarks.job import Job
+
+ROWS = {
+    "finetune": ["uan+ssl", "uniot+ssl", "nscl"],
+    "extract": ["resnet50", "dinov2_small"],
+    "cached": [
+        *("source_only", "uan", "uan+ssl", "partial_alignment", "cmu"),
+        *("dance", "ovanet", "uniot", "nscl", "mlnet"),
+    ],
+    "command": ["help", "resnet50", "dinov2_small"],
+    "feed": ["uan+ssl"],
+    "augment": ["uan+ssl"],
+}
+COMPARED = ("finetune", "extract", "cached")
+SIDES = ("ours", "official", "tuned", "compiled")
+OPTIONS = [field for field in dataclasses.fields(Job) if field.metadata]
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description=__doc__,
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    parser.add_argument(
+        "rows", nargs="*", default=list(ROWS), help="WORK, or WORK:NAME for one row"
+    )
+    parser.add_argument("--sides", nargs="+", choices=SIDES, default=SIDES, help="what to run")
+    parser.add_argument("--folder", type=Path, help="keeps inputs and compiled programs for reuse")
+    for field in OPTIONS:
+        flag = "--" + field.name.replace("_", "-")
+        parser.add_argument(flag, type=type(field.default), default=field.default, **field.metadata)
+    options = parser.parse_args()
+    works = {row.partition(":")[0] for row in options.rows}
+    if unknown := works - ROWS.keys():
+        parser.error(f"Unknown work {min(unknown)!r}. Choose from: {', '.join(ROWS)}.")
+    baselines = works & set(COMPARED) and set(options.sides) - {"ours"}
+    if baselines and not importlib.util.find_spec("torchvision"):
+        parser.error("The baselines need `pip install '.[benchmark]'`. Or pass --sides ours.")
+    return options
+
+
+def run(options: argparse.Namespace, folder: Path) -> bool:
+    """Prints each row as it is measured, and returns whether every job succeeded."""
+    if not (folder / "images").exists():
+        data.write_images(folder / "images", options.images)
+        data.write_features(folder, options.width)
+    sizes = {field.name: getattr(options, field.name) for field in OPTIONS}
+    print(table.header(), flush=True)
+    succeeded = True
+    for row in options.rows:
+        work, _, only = row.partition(":")
+        for name in [only] if only else ROWS[work]:
+            sides = options.sides if work in COMPARED else ["ours"]
+            results = {
+                side: worker.measure(Job(work, name, side, folder, **sizes)) for side in sides
+            }
+            print(table.lines(f"{work}:{name}", results), flush=True)
+            succeeded &= all(results.values())
+    return succeeded
+
+
+def main() -> None:
+    options = parse()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (options.folder or Path(scratch)) / f"{options.images}-{options.width}"
+        sys.exit(not run(options, folder.absolute()))
+
+
+if __name__ == "__main__":
+    main()

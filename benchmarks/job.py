@@ -1,0 +1,53 @@
+"""One measurement: what is asked of a worker process, and what it answers."""
+
+import os
+import statistics
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+UNIOT_OPTIONS = {"prototypes": 50, "queue_size": 2000}
+
+
+def _option(default: Any, description: str) -> Any:
+    return field(default=default, metadata={"help": description})
+
+
+@dataclass(frozen=True)
+class Job:
+    """The fields with a description are the command's options."""
+
+    work: str
+    name: str
+    """Of the method, or of the backbone where there is no training."""
+    side: str
+    """ "ours", or a baseline: "official", "tuned" or "compiled"."""
+    folder: Path
+    backbone: str = _option("resnet50", "the network to fine-tune")
+    batch_size: int = _option(36, "images in each pass")
+    image_size: int = _option(224, "in pixels")
+    images: int = _option(200, "generated JPEGs in each domain")
+    rounds: int = _option(3, "timed repeats, after one that warms up")
+    stall_rounds: int = _option(2, "repeats on a batch that stays on the device, to find stalls")
+    workers: int = _option(min(os.cpu_count() or 1, 16), "processes in each PyTorch loader")
+    width: int = _option(2048, "of the cached features")
+    steps: int = _option(5000, "of each task on cached features")
+    baseline_steps: int = _option(5000, "PyTorch runs so many of them; the rest are extrapolated")
+    tasks: int = _option(6, "so many of the six are run; the rest are extrapolated")
+
+
+@dataclass
+class Result:
+    seconds: list[float]
+    """Of each round."""
+    images: int | None = None
+    """In each round."""
+    stalls: float | None = None
+    """The share of a step that is lost to input."""
+    device: str = "cpu"
+    host_bytes: int = 0
+    device_bytes: int | None = None
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)

@@ -1,0 +1,152 @@
+"""The timed work, through the code that `unida` runs."""
+
+import dataclasses
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+from typing import Any
+
+import jax
+import numpy as np
+
+import unida_jax
+from benchmarks.job import UNIOT_OPTIONS, Job, Result
+from benchmarks.timing import seconds, time_rounds, time_tasks, time_training
+from unida_jax.data.task import load_inputs
+from unida_jax.models.cpu import on_cpu
+from unida_jax.training import resolution, trainer
+from unida_jax.training.feeds import ImageFeed
+from unida_jax.training.run import build_model
+from unida_jax.training.state import TrainState
+
+
+def device() -> tuple[str, int | None]:
+    """Its name, and an accelerator's peak memory in bytes."""
+    first, count = jax.devices()[0], jax.device_count()
+    name = first.device_kind if count == 1 else f"{count} × {first.device_kind}"
+    return name, (first.memory_stats() or {}).get("peak_bytes_in_use")
+
+
+def config(job: Job, method: str, **fields: Any) -> dict[str, Any]:
+    """A run from random weights, by default on the generated images."""
+    return {
+        **{domain: str(job.folder / "images" / domain) for domain in ("source", "target")},
+        "method": method,
+        "options": UNIOT_OPTIONS if method.startswith("uniot") else {},
+        "backbone": job.backbone,
+        "pretrained": "none",
+        "batch_size": job.batch_size,
+        "image_size": job.image_size,
+        "steps": 1,
+        "progress": False,
+        **fields,
+    }
+
+
+def plan(fields: dict[str, Any]) -> trainer.Plan:
+    checked = resolution.check(unida_jax.get_config(fields))
+    return trainer.make_plan(checked, resolution.read_task(checked))
+
+
+def prepare(plan: trainer.Plan) -> tuple[ImageFeed, TrainState]:
+    feed, state = trainer.prepare(plan)
+    assert isinstance(feed, ImageFeed)
+    return feed, state
+
+
+def finetune(job: Job) -> Result:
+    feed, state = prepare(plan(config(job, job.name)))
+    if "queue" in state.memory:  # Only the steps are timed, so UniOT's queue starts at random.
+        queue = np.random.default_rng(0).standard_normal(state.memory["queue"].shape, np.float32)
+        state.memory["queue"] = queue / np.linalg.norm(queue, axis=1, keepdims=True)
+    state, resident, taken = feed.devices.replicate(state), feed.batch(0), 0
+
+    def advance(steps: int, fed: bool) -> float:
+        nonlocal state, taken
+        if fed:
+            state, metrics = feed.advance(state, "main", range(taken, taken := taken + steps))
+        else:
+            for _ in range(steps):
+                state, metrics = feed.programs["main"](state, resident)
+        return np.ravel(metrics.scalars["loss"])[-1]
+
+    return time_training(job, advance, len(feed.phases["main"].views), on_cpu())
+
+
+def extract(job: Job) -> Result:
+    """Each round reads, hashes and decodes the files, and fills an empty feature cache."""
+    planned = plan(config(job, "source_only", backbone=job.name, frozen=True))
+    assert planned.backbone
+    model = build_model(planned.description, {"frozen_backbone": planned.backbone.variables})
+
+    def run() -> None:
+        os.environ["UNIDA_CACHE_DIR"] = tempfile.mkdtemp(dir=job.folder)
+        model.fixed_features(load_inputs(job.folder / "images", data_dir=job.folder))
+
+    return Result(time_rounds(job, run), 2 * job.images)
+
+
+def cached(job: Job) -> Result:
+    """Whole runs, from reading the files to scoring the target, with nothing compiled before."""
+    os.environ["UNIDA_CACHE_DIR"] = tempfile.mkdtemp(dir=job.folder)
+
+    def task_seconds(job: Job, source: str, target: str) -> float:
+        files = {"source": f"{job.folder / source}.npz", "target": f"{job.folder / target}.npz"}
+        return seconds(lambda: unida_jax.train(config(job, job.name, steps=job.steps, **files)))
+
+    return time_tasks(job, task_seconds)
+
+
+def feed(job: Job) -> Result:
+    """The host's share of a step: from the cache of decoded images to the device."""
+    small = dataclasses.replace(job, backbone="tiny")
+    feed, _ = prepare(plan(config(small, job.name)))
+    steps, repeats = itertools.count(), 50
+
+    def run() -> None:
+        for step in itertools.islice(steps, repeats):
+            jax.block_until_ready(feed.batch(step))
+
+    return Result(time_rounds(job, run), repeats * len(feed.batch(0).inputs) * job.batch_size)
+
+
+def augment(job: Job) -> Result:
+    """The device's share of the input: all of a step's views."""
+    feed, _ = prepare(plan(config(dataclasses.replace(job, backbone="tiny"), job.name)))
+    views, inputs, repeats = feed.phases["main"].views.values(), feed.batch(0).inputs, 5
+
+    @jax.jit
+    def images(keys: jax.Array, inputs: Any) -> list[jax.Array]:
+        rows = jax.numpy.arange(len(inputs["source/0"][0]))
+        return [
+            feed.extractor.images(key, rows, *inputs[view.batch], view.augmentation)
+            for key, view in zip(keys, views, strict=True)
+        ]
+
+    keys = jax.random.split(jax.random.key(0), len(views))
+    times = time_rounds(
+        job, lambda: [images(keys, inputs)[0].block_until_ready() for _ in range(repeats)]
+    )
+    return Result(times, repeats * len(views) * job.batch_size)
+
+
+def command(job: Job) -> Result:
+    """`unida --help`, or `unida predict` on one image with that backbone: the whole process."""
+    arguments = ["--help"]
+    if job.name != "help":
+        workdir = tempfile.mkdtemp(dir=job.folder)
+        few = str(job.folder / "images" / "source")
+        fields = config(job, "source_only", backbone=job.name, frozen=True, target=few)
+        unida_jax.train(fields, workdir)
+        arguments = ["predict", workdir]
+    # A new image each time, since the features of a known one are cached.
+    images = (job.folder / "images" / "target").rglob("*.jpg")
+
+    def run() -> None:
+        image = [] if job.name == "help" else [str(next(images))]
+        line = [sys.executable, "-m", "unida_jax", *arguments, *image]
+        subprocess.run(line, check=True, capture_output=True)
+
+    return Result(time_rounds(job, run))

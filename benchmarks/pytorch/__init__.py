@@ -1,0 +1,1 @@
+"""The baselines: the same work in plain PyTorch. Nothing here imports JAX."""

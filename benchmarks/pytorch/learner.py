@@ -1,0 +1,60 @@
+"""The PyTorch train step."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from benchmarks.pytorch.methods.base import Method, Rows, TargetFeatures, View
+
+LEARNING_RATE, BACKBONE_RATE = 0.01, 0.1
+
+
+class Learner:
+    """A backbone or its adapter, a method with its add-ons, and their optimiser."""
+
+    def __init__(self, backbone: nn.Module, parts: list[Method], fused: bool = False) -> None:
+        self.backbone, self.parts = backbone, parts
+        groups = [{"params": list(backbone.parameters()), "share": BACKBONE_RATE}]
+        self.optimizer = torch.optim.SGD(
+            groups + [group for part in parts for group in part.groups()],
+            momentum=0.9,
+            weight_decay=parts[0].weight_decay,
+            nesterov=True,
+            fused=fused or None,
+        )
+        for part in parts:
+            part.end()
+
+    @property
+    def views(self) -> dict[str, View]:
+        """The passes of the current step, in order."""
+        return {name: view for part in self.parts for name, view in part.views.items()}
+
+    def step(
+        self,
+        step: int,
+        encode: Callable[[], dict[str, Rows]],
+        target: TargetFeatures = torch.Tensor,
+    ) -> Tensor:
+        """One update. `encode` passes each of `views` through the backbone."""
+        factor, *_ = [part.begin(step, target) for part in self.parts]
+        for group in self.optimizer.param_groups:
+            group["lr"] = LEARNING_RATE * group["share"] * factor
+        with torch.set_grad_enabled(self.parts[0].trains_backbone):
+            views = encode()
+        first, *others = (part(views) for part in self.parts)
+        loss = sum(others, first)
+        loss.backward()
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        for part in self.parts:
+            part.end()
+        return loss.detach()
+
+    def arrays(self) -> dict[str, Tensor]:
+        """Parameters and BatchNorm statistics, under the names that `unida_jax` gives them."""
+        arrays = self.backbone.state_dict(prefix="backbone.")
+        for part in self.parts:
+            arrays |= part.state_dict()
+        return {name: x for name, x in arrays.items() if x.is_floating_point()}

@@ -1,0 +1,41 @@
+"""Runs each job in a process of its own, so that no thread pool, cache or memory is shared."""
+
+import dataclasses
+import importlib
+import json
+import os
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.job import Job, Result
+
+
+def measure(job: Job) -> Result | None:
+    """None if the job failed; its error is on standard error."""
+    done = subprocess.run(
+        [sys.executable, "-m", "benchmarks.worker", json.dumps(vars(job), default=str)],
+        cwd=Path(__file__).parents[1],
+        env=os.environ | {"UNIDA_CACHE_DIR": str(job.folder / "cache")},
+        stdout=subprocess.PIPE,
+        check=False,
+    )
+    return None if done.returncode else Result(**json.loads(done.stdout.splitlines()[-1]))
+
+
+def _work(job: Job) -> Result:
+    side = importlib.import_module(
+        "benchmarks.ours" if job.side == "ours" else "benchmarks.pytorch.work"
+    )
+    result = getattr(side, job.work)(job)
+    result.device, result.device_bytes = side.device()
+    unit = 1 if sys.platform == "darwin" else 1024
+    whose = resource.RUSAGE_CHILDREN if job.work == "command" else resource.RUSAGE_SELF
+    result.host_bytes = resource.getrusage(whose).ru_maxrss * unit
+    return result
+
+
+if __name__ == "__main__":
+    fields = json.loads(sys.argv[1])
+    print(json.dumps(dataclasses.asdict(_work(Job(**fields | {"folder": Path(fields["folder"])})))))
