@@ -1,15 +1,20 @@
 """Entropic transport plans between samples and prototypes, from ott-jax. No gradient flows."""
 
-from typing import NamedTuple
+import math
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+if TYPE_CHECKING:
+    from ott.solvers.linear.sinkhorn import SinkhornOutput
+
 EPSILON = 0.01
 """The unbalanced problem's entropic regularisation."""
 TAU = 0.5 / (0.5 + EPSILON)
 """ρ/(ρ + ε), for a penalty of ρ = 0.5 on each marginal's KL divergence."""
+ROUNDS = 40
 
 
 class Plan(NamedTuple):
@@ -27,20 +32,26 @@ def balanced_plan(
     UniOT stops after three rounds, as SwAV does, well short of equal column sums.
     """
     rows, columns = (jnp.full(size, 1 / size, cosines.dtype) for size in cosines.shape)
-    return _sinkhorn(cosines, rows, columns, epsilon, 1.0, rounds).matrix
+    return _sinkhorn(cosines, rows, columns, epsilon, rounds).matrix
 
 
 def unbalanced_plan(
     cosines: Float[Array, "n classes"],
     sample_mass: Float[Array, " n"],
     class_marginal: Float[Array, " classes"],
-    rounds: int = 300,
+    rounds: int = ROUNDS,
+    epsilon: float = EPSILON,
+    tau: float = TAU,
 ) -> Plan:
     """Transport that may leave samples and classes short of their mass. Rows of mass 0 are padding.
 
-    After 300 rounds the normalised plan is within about 1e-5 of its limit.
+    A plain round shrinks the error by τ² = 0.96. Over-relaxed by Young's optimal factor it shrinks
+    by 0.67, so that 40 rounds do the work of 300 (Lehmann et al., 2022).
     """
-    return _sinkhorn(cosines, sample_mass, class_marginal, EPSILON, TAU, rounds)
+    relaxation = 2 / (1 + math.sqrt(1 - tau**2))
+    # With the samples on the last axis, a CPU vectorises the sums in both directions.
+    solution = _sinkhorn(cosines.T, class_marginal, sample_mass, epsilon, rounds, tau, relaxation)
+    return Plan(solution.matrix.T, solution.f)
 
 
 def log_peak_mass(
@@ -59,15 +70,17 @@ def _sinkhorn(
     rows: Float[Array, " n"],
     columns: Float[Array, " m"],
     epsilon: float,
-    tau: float,
     rounds: int,
-) -> Plan:
+    tau: float = 1.0,
+    relaxation: float = 1.0,
+) -> "SinkhornOutput":
     # ott-jax takes about a second to import, and only UniOT needs it.
     from ott.geometry import geometry
     from ott.solvers import linear
+    from ott.solvers.linear import acceleration
 
     cosines, rows, columns = jax.lax.stop_gradient((cosines, rows, columns))
-    solution = linear.solve(
+    return linear.solve(
         geometry.Geometry(cost_matrix=-cosines, epsilon=epsilon),
         a=rows,
         b=columns,
@@ -77,5 +90,5 @@ def _sinkhorn(
         min_iterations=rounds,
         max_iterations=rounds,
         inner_iterations=rounds,
+        momentum=acceleration.Momentum(value=relaxation),
     )
-    return Plan(solution.matrix, solution.g)

@@ -42,7 +42,7 @@ class UniOT(Method):
     temperature: float = 0.1
     fill_boundary: float = 0.7
     """An embedding with a larger cosine to some class counts as near, in adaptive filling."""
-    rounds: int = 300
+    rounds: int = transport.ROUNDS
     """Of Sinkhorn's iteration, for the unbalanced plans."""
 
     def __post_init__(self) -> None:
