@@ -13,10 +13,12 @@ _NUMBER = re.compile(r"-\d+(\.\d+)?")
 
 
 def write_text(path: Path, text: str) -> None:
-    """Replaces the file in one step."""
-    partial = path.with_name(f".{path.name}.partial")
+    """Replaces the file in one step. A link, pipe or device is written through instead."""
+    is_special = path.is_symlink() or (path.exists() and not path.is_file())
+    partial = path if is_special else path.with_name(f".{path.name}.partial")
     partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
-    partial.replace(path)
+    if not is_special:
+        partial.replace(path)
 
 
 def write_csv(path: Path, text: str) -> None:

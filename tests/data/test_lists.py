@@ -185,10 +185,16 @@ def test_files_as_people_save_them(name, text, tmp_path):
         (b"a.jpg,1,2\n", "no header"),
         (b"path,label,label\na.jpg,1,2\n", "several columns"),
         (b'path,label\na.jpg,"x\nb.jpg,y\n', "unclosed quote"),
-        ("path,label\na.jpg,1\n".encode("utf-16"), "UTF-8"),
+        ("path,label\na.jpg,café\n".encode("cp1252"), "legacy code page"),
     ],
 )
 def test_unclear_tables_are_refused(content, message, tmp_path):
     (tmp_path / "a.csv").write_bytes(content)
     with pytest.raises(UserError, match=message):
         parse_list(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+def test_lists_saved_by_windows(encoding, tmp_path):
+    (tmp_path / "a.txt").write_bytes("path\tlabel\r\n猫\\a.jpg\tcafé\r\n".encode(encoding))
+    assert parse_list(tmp_path / "a.txt") == [("猫\\a.jpg", "café")]

@@ -1,6 +1,7 @@
 """The `unida` command. JAX is imported only once a command runs, so `--help` is instant."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Sequence
 
@@ -20,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
         getattr(commands, options.command)(options)
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os._exit(141)
     except (UserError, OSError) as error:
         sys.exit(f"unida: {error}")
     except KeyboardInterrupt:

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import shlex
 import sys
 from argparse import Namespace
@@ -26,12 +27,17 @@ def train(options: Namespace) -> None:
     workdir = _workdir(options)
     run = unida_jax.train(_config(options), workdir)
     _print_result(run.result or {})
-    logger.info("Predictions, scores and report.html are in %s.", workdir)
+    logger.info(
+        "The labels are in %s. To look them over, open %s.",
+        *(workdir / "predictions.csv", workdir / "report.html"),
+    )
 
 
 def adapt(options: Namespace) -> None:
     """`unida adapt`."""
     options.fields |= {"source": options.source, "target": options.target}
+    names = (Path(path).absolute().stem for path in (options.source, options.target))
+    options.workdir = options.workdir or Path("runs") / re.sub(r"[^\w.-]+", "_", "-".join(names))
     train(options)
 
 
@@ -39,14 +45,15 @@ def evaluate(options: Namespace) -> None:
     """`unida evaluate`."""
     for name in options.fields:
         check_choice("field for evaluate", name, READING_FIELDS)
-    flags = {"target_root": options.root, "skip_unreadable": options.skip_unreadable}
-    fields = options.fields | {name: value for name, value in flags.items() if value}
+    fields = options.fields | ({"target_root": options.root} if options.root else {})
     target = fields.pop("target", options.target)
     result = _load(options).evaluate(target, **fields)
     if options.json:
         print(files.json_text(result), end="")
-    else:
-        _print_result(result)
+        return
+    _print_result(result)
+    if not result["labelled_items"]:
+        logger.warning("For scores, name a target that has the source's classes with --target.")
 
 
 def predict(options: Namespace) -> None:
@@ -54,6 +61,8 @@ def predict(options: Namespace) -> None:
     images, out = options.images, options.out
     if out and any(out.resolve() == Path(image).resolve() for image in images):
         raise UserError(f"--out would overwrite the input {out}. Choose another file.")
+    if out and out.is_dir():
+        raise UserError(f"--out={out} is a folder. Name a file, such as {out / 'labels.csv'}.")
     predictions = _load(options).predict(
         images[0] if len(images) == 1 else images,
         options.threshold,
@@ -122,12 +131,12 @@ def _print_text(text: str) -> None:
 
 def _print_result(result: dict[str, Any]) -> None:
     oracle = " (oracle: training read target labels)" if result["oracle"] else ""
+    step = f", step {result['step']}" if result["step"] else ""
+    unknown = round(result["items"] * result["rejected"] / 100)
     print(
-        f"{result['method']}{oracle}, step {result['step']}: {result['items']} items, "
-        f"{result['rejected']:.1f}% called unknown"
+        f"{result['method']}{oracle}{step}: {unknown:,} of {result['items']:,} items called "
+        f"unknown ({result['rejected']:.1f}%)"
     )
     for name, (title, _) in HEADLINES.items():
         if result[name] is not None:
             print(f"{title:<18}{result[name]:6.2f}")
-    if not result["labelled_items"]:
-        print("No scores: the target's labels name no source class.")

@@ -24,9 +24,14 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         if not equals:
             value = remaining.pop(0) if remaining and not remaining[0].startswith("--") else "true"
         fields[name] = value
-    options = _parser().parse_args(rest)
+    options, extras = _parser().parse_known_args(rest or ["--help"])
+    if extras:
+        hint = f" {_FIELDS_HELP}" if options.command in _TAKES_FIELDS else ""
+        raise UserError(f"{options.command} does not take {extras[0]}; see its --help.{hint}")
     if fields and options.command not in _TAKES_FIELDS:
         raise UserError(f"{options.command} takes no config fields; see its --help.")
+    if getattr(options, "skip_unreadable", False):
+        fields["skip_unreadable"] = "true"
     options.fields = fields
     return options
 
@@ -68,6 +73,9 @@ def _parser() -> argparse.ArgumentParser:
             allow_abbrev=False,
         )
 
+    def skip(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument("--skip-unreadable", action="store_true", help="leave out damaged images")
+
     def config(sub: argparse.ArgumentParser, default: str | None = None) -> None:
         sub.add_argument(
             "--config",
@@ -76,12 +84,13 @@ def _parser() -> argparse.ArgumentParser:
             help="a config file's path, or a shipped config's name",
         )
         sub.add_argument("--workdir", type=Path, help="where to write (default: under runs/)")
+        skip(sub)
 
     def run(sub: argparse.ArgumentParser) -> None:
         sub.add_argument("run", type=Path, metavar="RUN", help="a run folder")
         sub.add_argument("--config", help="the file that defines the run's method, if it is yours")
         sub.add_argument("--root", help="the folder that a list file's paths start from")
-        sub.add_argument("--skip-unreadable", action="store_true", help="leave out damaged images")
+        skip(sub)
 
     adapt = command(
         "adapt",

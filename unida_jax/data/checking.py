@@ -62,11 +62,12 @@ def settle_unreadable(checked: Sequence[Checked], skip: bool) -> tuple[str, ...]
         remedy = (
             f"That leaves nothing of {some(emptied)}. Mend or replace them."
             if emptied
-            else "Mend or remove them, or set skip_unreadable=True to go on without them."
+            else "Mend or remove them, or go on without them: add --skip-unreadable, or in Python "
+            "skip_unreadable=True."
         )
         raise UserError(f"{len(unreadable):,} of the images cannot be read:{lines}\n{remedy}")
     if unreadable:
-        logger.warning("Skipping %d unreadable images: %s.", len(unreadable), some(unreadable))
+        logger.warning("Skipping as unreadable: %s.", some(unreadable))
     return tuple(unreadable)
 
 

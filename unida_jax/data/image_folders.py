@@ -48,6 +48,9 @@ def read_folder(folder: Path, classes: Collection[str] = (), name: str | None = 
         depth += 1
     labels = [parts[depth] if len(parts) > depth else "" for parts, _ in found]
     notes = [f"Ignored files in {folder} that are not images: {some(ignored)}."] if ignored else []
+    beside = {child.name for child in sub_folders(folder.joinpath(*found[0][0][:depth]))}
+    if empty := sorted(beside - set(labels)):
+        notes.append(f"Ignored folders in {folder} that hold no images: {some(empty)}.")
     files = [path for _, path in found]
     return list_files(name or str(folder), files, labels=labels, notes=tuple(notes))
 

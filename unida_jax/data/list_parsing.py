@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from pathlib import Path
 
@@ -26,14 +27,7 @@ _LINE = re.compile(rf"""["']?(.*(?:{_SUFFIX}))["']?(?:[\s,;|]+(.*))?""", re.IGNO
 
 def parse_list(file: Path) -> list[Row]:
     """The (path, label) pairs of a list or CSV file. The label is "" where there is none."""
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UserError(f"{file} is not UTF-8 text. Save it again with that encoding.") from error
-    except OSError as error:
-        raise UserError(f"Cannot read {file}: {error.strerror}.") from error
-    if "\0" in text:
-        raise UserError(f"{file} is not UTF-8 text. Save it again with that encoding.")
+    text = _read_text(file)
     is_table = file.suffix.lower() in (".csv", ".tsv")
     rows = _parse_table(text, file) if is_table else _parse_lines(text)
     if rows and rows[-1][0].rstrip(":").lower() in ("total", "```"):
@@ -41,6 +35,23 @@ def parse_list(file: Path) -> list[Row]:
     if not rows:
         raise UserError(f"{file} lists no images. Each line needs a path, then optionally a label.")
     return [(path, _clean_label(label)) for path, label in rows]
+
+
+def _read_text(file: Path) -> str:
+    problem = UserError(
+        f"{file} is neither UTF-8 nor UTF-16 text; it may be in a legacy code page such as "
+        'Windows-1252. Save it again as UTF-8, which Excel calls "CSV UTF-8".'
+    )
+    try:
+        # This tells the Unicode encodings apart, and works on any text.
+        text = file.read_text(json.detect_encoding(file.read_bytes()))
+    except UnicodeError as error:
+        raise problem from error
+    except OSError as error:
+        raise UserError(f"Cannot read {file}: {error.strerror}.") from error
+    if "\0" in text:
+        raise problem
+    return text
 
 
 def _clean_label(label: str) -> str:
@@ -101,7 +112,10 @@ def _parse_table(text: str, file: Path) -> list[Row]:
 
     rows = [(row[path_column], "" if label_column < 0 else row[label_column]) for row in body]
     if swallowed := next((cell for row in rows for cell in row if "\n" in cell), None):
-        raise UserError(f"{file} has an unclosed quote before {swallowed.splitlines()[0]!r}.")
+        raise UserError(
+            f"{file} has an unclosed quote, or a line break inside a cell, at "
+            f"{swallowed.splitlines()[0]!r}. Keep each row on one line."
+        )
     return [row for row in rows if row[0]]
 
 

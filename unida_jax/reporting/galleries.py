@@ -55,7 +55,7 @@ def class_galleries(task: Task, predictions: Predictions) -> list[ClassGallery]:
     _, first_rows, source_counts = np.unique(
         task.source_labels, return_index=True, return_counts=True
     )
-    each = int(np.clip(CLASS_SAMPLES / max(1, (counts > 0).sum()), 1, 9))
+    each = int(np.clip(CLASS_SAMPLES // max(1, len(np.flatnonzero(counts))), 1, 9))
     return [
         ClassGallery(
             name=task.classes[label],
