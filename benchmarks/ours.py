@@ -16,6 +16,7 @@ from benchmarks.job import UNIOT_OPTIONS, Job, Result
 from benchmarks.timing import seconds, time_rounds, time_tasks, time_training
 from unida_jax.data.task import load_inputs
 from unida_jax.models.cpu import on_cpu
+from unida_jax.models.memory import reuse_freed_memory
 from unida_jax.training import resolution, trainer
 from unida_jax.training.feeds import ImageFeed
 from unida_jax.training.run import build_model
@@ -46,6 +47,8 @@ def config(job: Job, method: str, **fields: Any) -> dict[str, Any]:
 
 
 def plan(fields: dict[str, Any]) -> trainer.Plan:
+    """What `unida_jax.train` does before it trains."""
+    reuse_freed_memory()
     checked = resolution.check(unida_jax.get_config(fields))
     return trainer.make_plan(checked, resolution.read_task(checked))
 

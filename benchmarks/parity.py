@@ -65,8 +65,8 @@ def torch_learner(job: Job) -> Learner:
 def torch_step(learner: Learner, step: int, batch: Any, images: list[np.ndarray]) -> float:
     def encode() -> dict[str, Rows]:
         rows = {}
-        for (name, view), x in zip(learner.views.items(), images, strict=True):
-            x = torch.tensor((np.asarray(x) - np.array(IMAGENET_MEAN)) / IMAGENET_STD)
+        for (name, view), pixels in zip(learner.views.items(), images, strict=True):
+            x = torch.tensor((np.asarray(pixels) - np.array(IMAGENET_MEAN)) / IMAGENET_STD)
             indices = batch.indices[f"{view.domain}/{view.stream}"].astype(np.int64)
             labels = torch.tensor(batch.source_labels[indices]).long()
             features = learner.backbone(x.permute(0, 3, 1, 2))

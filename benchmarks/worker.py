@@ -11,13 +11,17 @@ from pathlib import Path
 
 from benchmarks.job import Job, Result
 
+# The tuned baselines reuse freed memory and get huge pages, as `unida_jax.models.memory` has us do.
+ALLOCATOR = f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**40}:glibc.malloc.hugetlb=1"
+
 
 def measure(job: Job) -> Result | None:
     """None if the job failed; its error is on standard error."""
+    allocator = {"GLIBC_TUNABLES": ALLOCATOR} if job.side in ("tuned", "compiled") else {}
     done = subprocess.run(
         [sys.executable, "-m", "benchmarks.worker", json.dumps(vars(job), default=str)],
         cwd=Path(__file__).parents[1],
-        env=os.environ | {"UNIDA_CACHE_DIR": str(job.folder / "cache")},
+        env=os.environ | allocator | {"UNIDA_CACHE_DIR": str(job.folder / "cache")},
         stdout=subprocess.PIPE,
         check=False,
     )

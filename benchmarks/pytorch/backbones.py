@@ -1,5 +1,7 @@
 """The networks, with random weights, in each baseline's number format."""
 
+from typing import Any
+
 import torch
 import torchvision
 from torch import Tensor, nn
@@ -13,7 +15,7 @@ def network(name: str, image_size: int) -> tuple[nn.Module, int]:
         import timm
 
         size = name.removeprefix("dinov2_")
-        model = timm.create_model(f"vit_{size}_patch14_dinov2", img_size=image_size)
+        model: Any = timm.create_model(f"vit_{size}_patch14_dinov2", img_size=image_size)
         return model, model.num_features
     model = torchvision.models.get_model(name)
     width, model.fc = model.fc.in_features, nn.Identity()
