@@ -30,17 +30,19 @@ def read_history(folder: Path, last_step: int) -> list[Row]:
 class History:
     """Takes a row for each step, numbered from 1. It writes only if it has a folder."""
 
-    def __init__(self, folder: Path | None, start: int, stop: int, progress: bool) -> None:
-        self.folder = folder
-        # A run resumes from its checkpoint, so later rows are about to be produced again.
-        self.rows = read_history(folder, start) if folder else []
+    def __init__(
+        self, folder: Path | None, rows: list[Row], start: int, stop: int, progress: bool
+    ) -> None:
+        """`rows` are those up to `start`. Later ones in the file are about to be produced again."""
+        self.folder, self.rows = folder, rows
         self._averages: dict[str, clu_metrics.Average] = {}
         self._window_start = start
         self._events: Any = None
         if folder:
+            files.write_text(folder / METRICS_FILE, _lines(self.rows))
+        if folder and start < stop:
             from tensorboard.summary import Writer
 
-            files.write_text(folder / METRICS_FILE, _lines(self.rows))
             self._events = Writer(str(folder / "tensorboard"))
         self._bar = tqdm(
             desc="Training",

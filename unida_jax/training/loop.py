@@ -18,7 +18,7 @@ from jaxtyping import Int, PRNGKeyArray
 
 from unida_jax.errors import UserError
 from unida_jax.methods.context import Heads
-from unida_jax.training import checkpoints
+from unida_jax.training import checkpoints, hosts
 from unida_jax.training.feeds import Feed
 from unida_jax.training.history import History
 from unida_jax.training.model import Model
@@ -56,10 +56,10 @@ class Loop:
     def run(self, state: TrainState) -> Model:
         """Takes a state on the host, and returns the final model, saved."""
         method, devices = self.feed.model.method, self.feed.devices
-        step, last_saved = int(state.step), time.monotonic()
+        step, last_saved, stop = int(state.step), time.monotonic(), 0
         state = devices.replicate(state) if step < self.steps else state
         with _deferred_signals() as signals:
-            while step < self.steps:
+            while step < self.steps and not stop:
                 if method.refreshes_at(step):
                     state = self._refresh(state)
                 phase, steps = method.phase_at(step), range(step, self._next_stop(step))
@@ -69,18 +69,19 @@ class Loop:
                 diagnostics = self.monitor.diagnostics(self.feed, phase, steps, metrics)
                 self.history.add(steps, metrics.scalars | diagnostics, self._scores(state, step))
 
-                overdue = time.monotonic() - last_saved > CHECKPOINT_SECONDS
-                due = signals or overdue or _is_multiple(step, self.checkpoint_every)
+                # Hosts have their own clocks and signals, but must save and stop at one step.
+                late = time.monotonic() - last_saved > CHECKPOINT_SECONDS
+                overdue, stop = hosts.gather(late, max(signals, default=0)).max(axis=0).tolist()
+                due = stop or overdue or _is_multiple(step, self.checkpoint_every)
                 if due and step < self.steps and self.checkpoint_folder:
                     self._save(state)
                     last_saved = time.monotonic()
-                if signals:
-                    break
-        model = self._save(state) if step == self.steps else None
-        if signals or model is None:
+            model = self._save(state) if step == self.steps else None
+            stop = int(hosts.gather(max([stop, *signals])).max())
+        if stop or model is None:
             where = "; the same command carries on from there" if self.checkpoint_folder else ""
             logger.warning("Stopped after step %d%s.", step, where)
-            raise KeyboardInterrupt if signal.SIGINT in signals else SystemExit(128 + signals[0])
+            raise KeyboardInterrupt if stop == signal.SIGINT else SystemExit(128 + stop)
         return model
 
     def _next_stop(self, step: int) -> int:

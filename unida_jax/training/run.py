@@ -19,6 +19,7 @@ from unida_jax.methods import combination, registry
 from unida_jax.methods.base import Setting
 from unida_jax.methods.context import Arrays
 from unida_jax.models.backbones import build_backbone
+from unida_jax.models.memory import reuse_freed_memory
 from unida_jax.training import checkpoints, devices, resolution, run_folder
 from unida_jax.training.extractor import Extractor
 from unida_jax.training.feature_cache import FrozenBackbone
@@ -133,6 +134,7 @@ class Run:
 
 def load(workdir: str | Path) -> Run:
     """Opens a run folder at its newest readable checkpoint."""
+    reuse_freed_memory()
     folder = Path(workdir).expanduser()
     description = run_folder.read_description(folder)
     devices.cache_compilations()

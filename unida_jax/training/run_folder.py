@@ -19,6 +19,7 @@ from unida_jax.data.task import Task
 from unida_jax.errors import UserError
 from unida_jax.methods.combination import Combination
 from unida_jax.models.backbones import Backbone
+from unida_jax.training import hosts
 from unida_jax.training.checkpoints import FORMAT_VERSION, saved_steps
 
 DESCRIPTION = "config.json"
@@ -103,6 +104,16 @@ def begin(folder: Path, description: Description) -> None:
     files.write_text(folder / DESCRIPTION, files.json_text(description))
 
 
+def check_hosts_agree(description: Description, step: int) -> None:
+    """Refuses hosts that would train different runs, or resume from different steps."""
+    digests = hosts.gather(int(_digest(sorted(_identity(description).items()))[:7], 16), step)
+    if (digests != digests[0]).any():
+        raise UserError(
+            "The hosts differ in their config, data or checkpoint. Start the same command on each, "
+            "with the same data and a workdir that they all share."
+        )
+
+
 def earlier_run(folder: Path) -> Description | None:
     """The description of the run that `folder` can resume. Refuses to overwrite other files."""
     ours = (DESCRIPTION, CHECKPOINTS, RESULT, PREDICTIONS, GROUPS, REPORT, "metrics.jsonl")
@@ -115,16 +126,7 @@ def earlier_run(folder: Path) -> Description | None:
 
 def check_same_run(folder: Path, earlier: Description, now: Description) -> None:
     """Refuses a config or data other than those that the folder was started with."""
-
-    def identity(description: Description) -> dict[str, Any]:
-        facts = description["run"]
-        fields = {name: x for name, x in description.items() if name not in {*_FREE, "run"}}
-        weights = (facts["pretrained"] or {}).get("digest")
-        return (
-            flatten(fields) | facts["data"] | {"classes": facts["classes"], "pretrained": weights}
-        )
-
-    before, after = identity(earlier), identity(now)
+    before, after = _identity(earlier), _identity(now)
     differences = [
         f"  {name}: {before.get(name)} there, {after.get(name)} now"
         for name in before | after
@@ -140,17 +142,31 @@ def check_same_run(folder: Path, earlier: Description, now: Description) -> None
 @contextlib.contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Holds the folder against other processes. The system frees it if this one dies."""
+    with contextlib.ExitStack() as held:
+        with hosts.together():
+            if hosts.is_first():
+                held.enter_context(_lock(folder))
+        yield
+        hosts.gather(0)  # The others must not go on to read what the first is still writing.
+
+
+def _identity(description: Description) -> dict[str, Any]:
+    facts = description["run"]
+    fields = {name: x for name, x in description.items() if name not in {*_FREE, "run"}}
+    weights = (facts["pretrained"] or {}).get("digest")
+    return flatten(fields) | facts["data"] | {"classes": facts["classes"], "pretrained": weights}
+
+
+def _lock(folder: Path) -> contextlib.AbstractContextManager:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / ".lock").acquire(timeout=0)
+        return filelock.FileLock(folder / ".lock").acquire(timeout=0)
     except filelock.Timeout as error:
         raise UserError(
             f"Another process is training in {folder}. Wait for it, or choose another workdir."
         ) from error
     except OSError as error:
         raise UserError(f"Cannot use {folder} as the workdir: {error.strerror}.") from error
-    with lock:
-        yield
 
 
 def _digest(content: Any) -> str:

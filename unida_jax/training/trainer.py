@@ -21,10 +21,10 @@ from unida_jax.errors import UserError
 from unida_jax.methods import combination
 from unida_jax.methods.context import ORACLE
 from unida_jax.models.backbones import Backbone, load_backbone
-from unida_jax.training import checkpoints, devices, resolution, run_folder
+from unida_jax.training import checkpoints, devices, hosts, resolution, run_folder
 from unida_jax.training.feature_cache import fit_standardiser
 from unida_jax.training.feeds import Feed, ImageFeed, TableFeed
-from unida_jax.training.history import History
+from unida_jax.training.history import History, read_history
 from unida_jax.training.loop import Loop
 from unida_jax.training.monitor import Monitor
 from unida_jax.training.ordering import in_content_order
@@ -98,10 +98,11 @@ def prepare(plan: Plan) -> tuple[Feed, TrainState]:
 def fit(plan: Plan, folder: Path | None, resume: bool = False) -> tuple[Run, Embed]:
     """Trains, or carries on training. The caller holds the folder and `devices.numerics`."""
     config, task = plan.config, plan.ordered
+    where = f"{jax.device_count()} × {jax.default_backend().upper()}"
     logger.info(
-        "%s: %d source items in %d classes, %d target items, %d steps on %d %s device(s).",
-        *(config.method, len(task.source), len(task.classes), len(task.target), config.steps),
-        *(jax.device_count(), jax.default_backend()),
+        "%s: %d source items in %d classes, %d target items%s.",
+        *(config.method, len(task.source), len(task.classes), len(task.target)),
+        f", {config.steps} steps on {where}" if config.steps else "",
     )
     feed, state = prepare(plan)
     saved = folder / run_folder.CHECKPOINTS if folder else None
@@ -114,12 +115,17 @@ def fit(plan: Plan, folder: Path | None, resume: bool = False) -> tuple[Run, Emb
             )
         state = checkpoints.restore_state(state, items)
         logger.info("Resuming after step %d, with a horizon of %d.", step, config.horizon)
-    if folder:
-        run_folder.begin(folder, plan.description)
+    run_folder.check_hosts_agree(plan.description, int(state.step))
+    written = folder if hosts.is_first() else None
+    if written:
+        run_folder.begin(written, plan.description)
         overview = parameter_overview.get_parameter_overview(state.params, include_stats=False)
-        files.write_text(folder / "parameters.txt", overview + "\n")
+        files.write_text(written / "parameters.txt", overview + "\n")
 
-    history = History(folder, int(state.step), config.steps, config.progress)
+    rows = read_history(folder, int(state.step)) if folder and resume else []
+    history = History(
+        written, rows, int(state.step), config.steps, config.progress and hosts.is_first()
+    )
     with contextlib.closing(history):
         periods = config.eval_every, config.checkpoint_every
         model = Loop(feed, Monitor(task), history, config.steps, *periods, saved).run(state)
