@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from unida_jax.cli import commands
 from unida_jax.cli.parser import parse
 from unida_jax.errors import UserError
+from unida_jax.models.memory import reuse_freed_memory
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -20,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger.propagate = False
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
+        reuse_freed_memory()
         getattr(commands, options.command)(options)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os._exit(141)

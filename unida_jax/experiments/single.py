@@ -9,8 +9,9 @@ import numpy as np
 from unida_jax import files
 from unida_jax.config import ConfigLike, get_config
 from unida_jax.evaluation.predictions import Predictions
+from unida_jax.models.memory import reuse_freed_memory
 from unida_jax.reporting.page import render_report
-from unida_jax.training import devices, resolution, run_folder, trainer
+from unida_jax.training import devices, hosts, resolution, run_folder, trainer
 from unida_jax.training.run import Run, load
 
 logger = logging.getLogger(__name__)
@@ -21,6 +22,8 @@ def train(config: ConfigLike, workdir: str | Path | None = None) -> Run:
 
     `config` is a config, a mapping of fields, a shipped config's name or a file's path.
     """
+    reuse_freed_memory()
+    hosts.connect()
     checked = resolution.check(get_config(config))
     task = resolution.read_task(checked)
     if workdir is None:
@@ -51,7 +54,7 @@ def _complete(plan: trainer.Plan, folder: Path | None, resume: bool) -> Run:
         features = embed("target")
         predictions = run.model.predict(task.target.paths, features)
         run.result = run.summarise(predictions, task.target_labels, task.skipped)
-        if folder:
+        if folder and hosts.is_first():
             predictions.write_csv(folder / run_folder.PREDICTIONS)
             _write_groups(folder / run_folder.GROUPS, predictions)
             page = render_report(

@@ -12,8 +12,9 @@ from unida_jax.config import ConfigLike, get_config
 from unida_jax.errors import UserError
 from unida_jax.experiments.grid import Job, find_tasks, list_jobs
 from unida_jax.experiments.single import train
+from unida_jax.models.memory import reuse_freed_memory
 from unida_jax.reporting.records import Task
-from unida_jax.training import resolution, run_folder, trainer
+from unida_jax.training import hosts, resolution, run_folder, trainer
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +46,8 @@ def sweep(
         shard: (i, n) takes the i-th of n disjoint shares, from 0.
         **fields: Replace the config's.
     """
+    reuse_freed_memory()
+    hosts.connect()
     index, count = shard
     if not 0 <= index < count:
         raise UserError(f"There is no shard {index} of {count}. Number them from 0 to {count - 1}.")

@@ -5,6 +5,9 @@ from jaxtyping import Float
 
 NEIGHBOURS = 10
 EXAGGERATIONS = (12,) * 40 + (1,) * 110
+# Products this small stay in cache and on one thread; on a busy machine, BLAS's threads would spend
+# ten times as long waiting for each other.
+_BLOCK = 64
 
 
 def tsne(features: Float[np.ndarray, "n dim"]) -> Float[np.ndarray, "n 2"]:
@@ -23,23 +26,30 @@ def tsne(features: Float[np.ndarray, "n dim"]) -> Float[np.ndarray, "n 2"]:
     tails = np.argpartition(-similarity, nearest - 1, axis=1)[:, :nearest].ravel()
     heads = np.repeat(np.arange(count), nearest)
 
-    velocity, kernel = np.zeros_like(points), np.empty_like(similarity)
+    velocity = np.zeros_like(points)
     for exaggeration in EXAGGERATIONS:
-        squares, ones = np.square(points).sum(axis=1, keepdims=True), np.ones_like(points[:, :1])
-        # One product gives 1 + |a - b|² for every pair.
-        left, right = [points, squares, ones], [-2 * points, ones, squares + 1]
-        np.reciprocal(np.matmul(np.hstack(left), np.hstack(right).T, out=kernel), out=kernel)
-        np.fill_diagonal(kernel, 0)
-
-        pulls = (points[tails] - points[heads]).T * kernel[heads, tails] / (2 * len(heads))
+        gaps = (points.take(tails, axis=0) - points.take(heads, axis=0)).T
+        pulls = gaps / (2 * len(heads) * (1 + gaps[0] ** 2 + gaps[1] ** 2))
         attraction = [np.bincount(heads, p, count) - np.bincount(tails, p, count) for p in pulls]
-        total = (kernel @ ones).sum()
-        moments = np.square(kernel, out=kernel) @ np.hstack([points, ones])
-        repulsion = (points * moments[:, 2:] - moments[:, :2]) / total
-        force = np.transpose(attraction) + repulsion / exaggeration
+        force = np.transpose(attraction) + _repulsion(points) / exaggeration
         velocity = 0.8 * velocity + (count * force).astype(np.float32)
         points += velocity
     return points
+
+
+def _repulsion(points: Float[np.ndarray, "n 2"]) -> Float[np.ndarray, "n 2"]:
+    """Σ_j q_ij² (y_i - y_j) / Σ q, where q = 1 / (1 + distance²)."""
+    squares, ones = np.square(points).sum(axis=1, keepdims=True), np.ones_like(points[:, :1])
+    # The product of these is 1 + distance² for every pair.
+    left, right = np.hstack([points, ones, squares]), np.hstack([-2 * points, squares + 1, ones])
+    columns, moments, total = right.T.copy(), np.empty_like(left), 0.0
+    for start in range(0, len(points), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        kernel = 1 / (left[rows] @ columns)
+        np.fill_diagonal(kernel[:, rows], 0)
+        total += kernel.sum()
+        moments[rows] = np.square(kernel, out=kernel) @ left
+    return (points * moments[:, 2:3] - moments[:, :2]) / total
 
 
 def _principal_components(gram: Float[np.ndarray, "n n"]) -> Float[np.ndarray, "n 2"]:
@@ -47,7 +57,7 @@ def _principal_components(gram: Float[np.ndarray, "n n"]) -> Float[np.ndarray, "
     noise = np.random.default_rng(0).standard_normal((len(gram), 2), np.float32)
     basis = noise
     for _ in range(8):
-        product = gram @ (basis - basis.mean(axis=0))
+        product = np.einsum("ij,kj->ik", gram, (basis - basis.mean(axis=0)).T.copy())
         basis = np.linalg.qr(product - product.mean(axis=0))[0]
     # The noise parts identical rows.
     return 0.1 * basis + 1e-4 * noise
