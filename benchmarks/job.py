@@ -29,7 +29,7 @@ class Job:
     images: int = _option(200, "generated JPEGs in each domain")
     rounds: int = _option(3, "timed repeats, after one that warms up")
     stall_rounds: int = _option(2, "repeats on a batch that stays on the device, to find stalls")
-    workers: int = _option(min(os.cpu_count() or 1, 16), "processes in each PyTorch loader")
+    workers: int = _option(min((os.cpu_count() or 2) // 2, 16), "processes in each PyTorch loader")
     width: int = _option(2048, "of the cached features")
     steps: int = _option(5000, "of each task on cached features")
     baseline_steps: int = _option(5000, "PyTorch runs so many of them; the rest are extrapolated")

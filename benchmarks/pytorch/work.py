@@ -66,8 +66,8 @@ def finetune(job: Job) -> Result:
 def extract(job: Job) -> Result:
     backbone = Backbone(job.name, job.image_size, job.side).eval()
     images = Images(job.folder / "images", {"plain": "test"}, job.image_size)
-    small = job.side != "official" and DEVICE.type == "cpu"  # A few images stay in the cache.
-    loader = images.loader(8 if small else job.batch_size, job.workers)
+    # As ours: on a CPU, a few images stay in the cache and need no fresh pages.
+    loader = images.loader(8 if DEVICE.type == "cpu" else 64, job.workers)
 
     @torch.no_grad()
     def run() -> None:

@@ -93,7 +93,7 @@ def _homography(
     corners = moved = jnp.array(_CORNERS)
     if augmentation.perspective_rate:
         inwards = jax.random.uniform(corner_key, (4, 2), maxval=0.25) * (1 - 2 * corners)
-        moved += inwards * jax.random.bernoulli(rate_key, augmentation.perspective_rate)
+        moved += inwards * jax.random.bernoulli(rate_key, float(augmentation.perspective_rate))
     if augmentation.rotation:
         draws = jax.random.uniform(affine_key, (5,), minval=-1)
         angle, shear = jnp.deg2rad(
@@ -139,4 +139,4 @@ def _blur(
     offsets = jnp.arange(size)[:, None] - jnp.arange(size)
     kernel = jax.nn.softmax(-0.5 * (offsets / std) ** 2).astype(image.dtype)
     blurred = jnp.einsum("ih,hwc,jw->ijc", kernel, image, kernel)
-    return jnp.where(jax.random.bernoulli(rate_key, rate), blurred, image)
+    return jnp.where(jax.random.bernoulli(rate_key, float(rate)), blurred, image)

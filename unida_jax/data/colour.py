@@ -17,10 +17,10 @@ def recolour(
     jitter_key, rate_key, grey_key = jax.random.split(key, 3)
     planes = jnp.moveaxis(image, -1, 0)
     if augmentation.jitter:
-        chosen = jax.random.bernoulli(rate_key, augmentation.jitter.rate)
+        chosen = jax.random.bernoulli(rate_key, float(augmentation.jitter.rate))
         planes = jnp.where(chosen, _jitter(jitter_key, planes, augmentation.jitter), planes)
     if augmentation.grey_rate:
-        chosen = jax.random.bernoulli(grey_key, augmentation.grey_rate)
+        chosen = jax.random.bernoulli(grey_key, float(augmentation.grey_rate))
         planes = jnp.where(chosen, _luma(planes), planes)
     return jnp.moveaxis(planes, 0, -1)
 
