@@ -43,10 +43,15 @@ class FeatureMap:
 def feature_map(
     task: Task, predictions: Predictions, features: Float[np.ndarray, "n dim"], embed_source: Embed
 ) -> FeatureMap:
-    """Maps the most predicted classes. `features` are the whole target's."""
+    """Maps the most predicted classes, and unknown items. `features` are the whole target's."""
     closest, rejected = predictions.closest_label, predictions.rejected
-    counts = np.bincount(closest[~rejected], minlength=len(task.classes))
-    shown = np.argsort(-counts, kind="stable")[:CLASSES].tolist()
+    shown, near_unknown = (
+        np.argsort(-np.bincount(closest[rows], minlength=len(task.classes)), kind="stable")[
+            :CLASSES
+        ]
+        for rows in (~rejected, rejected)
+    )
+    eligible = np.where(rejected, np.isin(closest, near_unknown), np.isin(closest, shown))
     # The golden angle keeps any few successive hues far apart.
     hues = {label: round(250 + 137.5 * rank) % 360 for rank, label in enumerate(shown)}
 
@@ -54,7 +59,7 @@ def feature_map(
     members = [np.flatnonzero(task.source_labels == label) for label in shown]
     share = SOURCE_POINTS // len(shown)
     source = np.concatenate([generator.permutation(rows)[:share] for rows in members])
-    target = generator.permutation(np.flatnonzero(np.isin(closest, shown)))[:TARGET_POINTS]
+    target = generator.permutation(np.flatnonzero(eligible))[:TARGET_POINTS]
     points = tsne(np.concatenate([embed_source(source), features[target]]))
     places = np.transpose([Axis.around(column).place(column) for column in points.T])
     source_places, target_places = np.split(places, [len(source)])

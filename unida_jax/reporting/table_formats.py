@@ -47,6 +47,10 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
     | {"→": r"$\to$", "±": r"$\pm$", "–": "--"}
 )
+_FIT = (
+    r"\providecommand{\resizebox}[3]{#3}"
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+)
 # An underscore inside a word is no emphasis.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -68,7 +72,7 @@ def markdown(tables: Sequence[Table]) -> str:
 
 
 def latex(tables: Sequence[Table]) -> str:
-    """Floats that need the package booktabs."""
+    """Floats that need the package booktabs. With graphicx, a wide one shrinks to the line."""
 
     def escape(text: str) -> str:
         return " ".join(text.split()).translate(_LATEX)
@@ -78,9 +82,9 @@ def latex(tables: Sequence[Table]) -> str:
         lines, widths = _aligned(table, escape)
         header, *body = (" & ".join(line) + r" \\" for line in lines)
         caption = escape(" ".join([_caption(table), *table.notes]))
-        parts += [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
+        parts += [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", _FIT]
         parts += [rf"\begin{{tabular}}{{l{'r' * len(widths[1:])}}}", r"\toprule", header]
-        parts += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
+        parts += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""]
     return "\n".join(parts)
 
 
