@@ -16,7 +16,7 @@ from benchmarks.job import UNIOT_OPTIONS, Job, Result
 from benchmarks.timing import seconds, time_rounds, time_tasks, time_training
 from unida_jax.data.task import load_inputs
 from unida_jax.models.cpu import on_cpu
-from unida_jax.models.memory import reuse_freed_memory
+from unida_jax.models.memory import make_room, reuse_freed_memory
 from unida_jax.training import resolution, trainer
 from unida_jax.training.feeds import ImageFeed
 from unida_jax.training.run import build_model
@@ -72,6 +72,7 @@ def finetune(job: Job) -> Result:
             state, metrics = feed.advance(state, "main", range(taken, taken := taken + steps))
         else:
             for _ in range(steps):
+                make_room(feed.programs["main"], state, resident)
                 state, metrics = feed.programs["main"](state, resident)
         return np.ravel(metrics.scalars["loss"])[-1]
 

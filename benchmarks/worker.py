@@ -11,13 +11,14 @@ from pathlib import Path
 
 from benchmarks.job import Job, Result
 
-# The tuned baselines reuse freed memory and get huge pages, as `unida_jax.models.memory` has us do.
+# The baselines reuse freed memory and get huge pages, as `unida_jax.models.memory` has us do.
 ALLOCATOR = f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**40}:glibc.malloc.hugetlb=1"
 
 
 def measure(job: Job) -> Result | None:
     """None if the job failed; its error is on standard error."""
-    allocator = {"GLIBC_TUNABLES": ALLOCATOR} if job.side in ("tuned", "compiled") else {}
+    plain = job.side == "ours" or os.environ.get("UNIDA_REUSE_MEMORY") == "0"
+    allocator = {} if plain else {"GLIBC_TUNABLES": ALLOCATOR}
     done = subprocess.run(
         [sys.executable, "-m", "benchmarks.worker", json.dumps(vars(job), default=str)],
         cwd=Path(__file__).parents[1],

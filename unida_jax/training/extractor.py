@@ -73,7 +73,7 @@ class Extractor:
         devices = Devices.of(jax.local_devices())
         size = self.chunk
         identities = np.asarray(indices if identities is None else identities, np.uint32)
-        variables = jax.device_put(variables, devices.replicated)
+        variables = _round_kernels(jax.device_put(variables, devices.replicated), self.precision)
 
         def read(start: int) -> Any:
             rows = slice(start, start + size)
@@ -96,6 +96,12 @@ class Extractor:
         return (
             int(np.clip(at_224 * 224**2 // self.image_size**2, 1, 128)) * jax.local_device_count()
         )
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _round_kernels(variables: Arrays, precision: str) -> Arrays:
+    """Converts once the kernels that each convolution would otherwise convert in every call."""
+    return jax.tree.map(lambda x: x.astype(precision) if x.ndim == 4 else x, variables)
 
 
 @functools.cache
