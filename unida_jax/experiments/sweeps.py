@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from unida_jax import files
 from unida_jax.config import ConfigLike, get_config
 from unida_jax.errors import UserError
@@ -19,6 +21,9 @@ from unida_jax.training import hosts, resolution, run_folder, trainer
 logger = logging.getLogger(__name__)
 
 ERROR_FILE = "error.txt"
+# Each run leaves programs mapped in memory, and Linux allows a process only so many mappings.
+# Dropped programs come back from the cache on disk.
+_RUNS_BETWEEN_CLEARINGS = 10
 _INPUT_FIELDS = ("benchmark", "source", "target", "split", "backbone", "pretrained")
 _INPUT_FACTS = ("data", "classes", "target_listing")
 
@@ -71,6 +76,8 @@ def sweep(
         if failure := _attempt(job):
             logger.error("It failed: %s", failure)
             failures[job.folder] = failure
+        if number % _RUNS_BETWEEN_CLEARINGS == 0:
+            jax.clear_caches()
     if failures:
         lines = "".join(f"\n  {path}: {why.splitlines()[0]}" for path, why in failures.items())
         raise UserError(
