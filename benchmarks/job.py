@@ -24,6 +24,7 @@ class Job:
     """ "ours", or a baseline: "official", "tuned" or "compiled"."""
     folder: Path
     backbone: str = _option("resnet50", "the network to fine-tune")
+    precision: str = _option("", "ours; by default, that of a run on this device")
     batch_size: int = _option(36, "images in each pass")
     image_size: int = _option(224, "in pixels")
     images: int = _option(200, "generated JPEGs in each domain")

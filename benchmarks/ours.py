@@ -38,6 +38,7 @@ def config(job: Job, method: str, **fields: Any) -> dict[str, Any]:
         "options": UNIOT_OPTIONS if method.startswith("uniot") else {},
         "backbone": job.backbone,
         "pretrained": "none",
+        "precision": job.precision or None,
         "batch_size": job.batch_size,
         "image_size": job.image_size,
         "steps": 1,

@@ -35,9 +35,9 @@ def _work(job: Job) -> Result:
     )
     result = getattr(side, job.work)(job)
     result.device, result.device_bytes = side.device()
-    unit = 1 if sys.platform == "darwin" else 1024
-    whose = resource.RUSAGE_CHILDREN if job.work == "command" else resource.RUSAGE_SELF
-    result.host_bytes = resource.getrusage(whose).ru_maxrss * unit
+    if job.work != "command":  # Which runs in yet another process.
+        unit = 1 if sys.platform == "darwin" else 1024
+        result.host_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
     return result
 
 

@@ -5,7 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
+
+from benchmarks.__main__ import ROWS
+from benchmarks.job import UNIOT_OPTIONS
+from unida_jax.methods.base import Setting
+from unida_jax.methods.combination import combine
 
 pytestmark = [
     pytest.mark.slow,
@@ -14,7 +21,6 @@ pytestmark = [
 
 
 def run(*arguments):
-    """In another process, which keeps PyTorch out of the other tests."""
     line = [sys.executable, "-m", *arguments]
     done = subprocess.run(line, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -26,6 +32,28 @@ def test_three_steps_end_where_pytorch_ends():
     errors = dict(line.strip().rsplit(maxsplit=1) for line in lines if line.startswith("  "))
     assert {"params of backbone", "statistics of backbone", "params of ssl_predictor"} < set(errors)
     assert all(float(error) < 1e-6 for error in errors.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "frozen"),
+    [(name, work == "cached") for work in ("finetune", "cached") for name in ROWS[work]],
+)
+def test_each_baseline_has_our_passes_and_heads(name, frozen):
+    from benchmarks.pytorch.methods import Sizes, build
+
+    sizes = {"width": 600, "target_size": 50, "batch_size": 4, "horizon": 32, "frozen": frozen}
+    ours = combine(name, Setting(num_classes=7, **sizes), UNIOT_OPTIONS)
+    parts = build(name, Sizes(classes=7, **sizes))
+    assert [view for part in parts for view in part.views] == list(ours.phases["main"].views)
+
+    def count(head):
+        x = np.zeros((2, head.input_width), np.float32)
+        params = jax.eval_shape(head.module.init, jax.random.key(0), x)["params"]
+        return sum(leaf.size for leaf in jax.tree.leaves(params))
+
+    heads = {name: head for part in parts for name, head in part.named_children()}
+    counts = {name: sum(x.numel() for x in head.parameters()) for name, head in heads.items()}
+    assert counts == {name: count(head) for name, head in ours.heads().items()}
 
 
 def test_the_command_prints_a_line_for_each_side():

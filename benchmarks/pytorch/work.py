@@ -1,6 +1,8 @@
 """The timed work, in PyTorch. `benchmarks/ours.py` has the same functions."""
 
 import itertools
+import os
+import tempfile
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -79,6 +81,7 @@ def extract(job: Job) -> Result:
 
 
 def cached(job: Job) -> Result:
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = tempfile.mkdtemp(dir=job.folder)  # Cold, as ours is.
     return time_tasks(job, _cached_task)
 
 
