@@ -5,7 +5,7 @@ import numpy as np
 COMMON, SOURCE_PRIVATE, TARGET_PRIVATE = list("abcd"), list("ef"), list("xy")
 
 
-def make_shift(per_class=30, width=32, seed=0):
+def make_shift(per_class=30, width=32, seed=0, spread=0.35):
     """Source rows and labels, then target rows and labels."""
     random = np.random.default_rng(seed)
     names = COMMON + SOURCE_PRIVATE + TARGET_PRIVATE
@@ -14,7 +14,7 @@ def make_shift(per_class=30, width=32, seed=0):
 
     def domain(classes, offset):
         labels = np.repeat(classes, per_class)
-        noise = 0.35 * random.normal(size=(len(labels), width)) / width**0.5
+        noise = spread * random.normal(size=(len(labels), width)) / width**0.5
         rows = np.array([centres[label] for label in labels]) + offset + noise
         return rows.astype(np.float32), labels
 

@@ -5,6 +5,7 @@
 
 import ast
 import copy
+import functools
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
@@ -110,7 +111,7 @@ def set_field(config: ConfigDict, name: str, value: Any) -> None:
         with config[section].ignore_type():
             config[section][key] = _literal(value)
         return
-    defaults = flatten(default_config())
+    defaults = _defaults()
     check_choice("config field", name, [*defaults, *(f"{s}.NAME" for s in OPEN_SECTIONS)])
     parent = config[section] if section else config
     kind = parent.get_type(key)
@@ -131,6 +132,11 @@ def convert(name: str, value: Any, kind: type) -> Any:
             pass
     wanted = {bool: "true or false", int: "a whole number", float: "a number"}.get(kind, "text")
     raise UserError(f"The config field {name} must be {wanted}, not {value!r}.")
+
+
+@functools.cache
+def _defaults() -> dict[str, Any]:
+    return flatten(default_config())
 
 
 def _literal(value: Any) -> Any:

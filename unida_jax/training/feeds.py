@@ -19,6 +19,7 @@ from unida_jax.methods.base import Phase
 from unida_jax.methods.context import Arrays, Features
 from unida_jax.models.cpu import compiler_options, on_cpu
 from unida_jax.models.heads import Adapter
+from unida_jax.models.memory import make_room
 from unida_jax.training.devices import Devices
 from unida_jax.training.model import Model
 from unida_jax.training.prefetch import prefetch
@@ -147,7 +148,9 @@ class ImageFeed(Feed):
         self._next_step = steps.stop
         rows = []
         for _ in steps:
-            state, metrics = self.programs[phase](state, next(self._batches))
+            batch = next(self._batches)
+            make_room(self.programs[phase], state, batch)
+            state, metrics = self.programs[phase](state, batch)
             rows.append(metrics)
         return state, jax.tree.map(lambda *values: np.stack(values), *jax.device_get(rows))
 

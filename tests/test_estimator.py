@@ -1,0 +1,87 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
+
+from tests.synthetic import COMMON, make_shift
+from unida_jax import UniDAClassifier, UserError
+
+SOURCE, LABELS, TARGET, TRUTH = make_shift()
+EXPECTED = np.where(np.isin(TRUTH, COMMON), TRUTH, "unknown")
+
+
+def test_string_labels():
+    model = UniDAClassifier().fit(SOURCE, LABELS, TARGET)
+    assert (model.predict(TARGET) == EXPECTED).mean() == model.score(TARGET, TRUTH) > 0.95
+    assert model.classes_.tolist() == list("abcdef")
+    assert set(model.closest_class(TARGET)) <= set(LABELS)
+    assert (
+        (model.unknown_score(TARGET) > model.threshold_) == (EXPECTED == "unknown")
+    ).mean() > 0.95
+    groups = model.unknown_group(TARGET)
+    assert np.median(groups[TRUTH == "a"]) == -1
+    assert len({np.median(groups[name == TRUTH]) for name in "axy"}) == 3
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint8, float, object])
+def test_numeric_labels_keep_their_values(dtype):
+    numbers = dict(zip("abcdef", [100, 2, 30, 0, 11, 7], strict=True))
+    labels = np.array([numbers[label] for label in LABELS], dtype)
+    predicted = UniDAClassifier().fit(SOURCE, labels, TARGET).predict(TARGET)
+    assert (predicted == [numbers.get(label, -1) for label in TRUTH]).mean() > 0.95
+
+
+@pytest.mark.parametrize("settings", [{}, {"method": "ovanet+ssl", "config": {"steps": 30}}])
+def test_clone_and_pickle(settings):
+    model = UniDAClassifier(**settings).fit(SOURCE, LABELS, TARGET)
+    fresh = clone(model)
+    with pytest.raises(NotFittedError):
+        fresh.predict(TARGET)
+    for other in (pickle.loads(pickle.dumps(model)), fresh.fit(SOURCE, LABELS, TARGET)):
+        np.testing.assert_array_equal(other.unknown_score(TARGET), model.unknown_score(TARGET))
+
+
+def test_a_pipeline_transforms_a_target_that_comes_in_x():
+    rows, labels = np.r_[SOURCE, TARGET], np.r_[LABELS, ["unknown"] * len(TARGET)]
+    pipeline = make_pipeline(PCA(16), UniDAClassifier()).fit(rows, labels)
+    assert pipeline.score(TARGET, TRUTH) > 0.9
+
+
+def test_a_pipeline_hands_over_x_target():
+    pipeline = make_pipeline(Normalizer(), UniDAClassifier())
+    pipeline.fit(SOURCE, LABELS, unidaclassifier__X_target=Normalizer().fit_transform(TARGET))
+    assert pipeline.score(TARGET, TRUTH) > 0.9
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(PCA(16), UniDAClassifier(), transform_input=["X_target"])
+        assert routed.fit(SOURCE, LABELS, X_target=TARGET).score(TARGET, TRUTH) > 0.9
+
+
+def test_a_threshold_replaces_the_fitted_one():
+    model = UniDAClassifier().fit(SOURCE, LABELS, TARGET).set_params(threshold=np.inf)
+    assert "unknown" not in model.predict(TARGET)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((SOURCE, LABELS), "There is no target"),
+        ((SOURCE, LABELS[1:], TARGET), "179 labels"),
+        ((SOURCE, LABELS, TARGET[:, 1:]), "31 features"),
+        ((SOURCE, LABELS, TARGET * np.nan), "NaN"),
+        ((SOURCE, ["a"] * len(SOURCE), TARGET), "single class"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        UniDAClassifier().fit(*arguments)
+
+
+def test_an_unknown_method_lists_the_choices():
+    with pytest.raises(UserError, match="Choose from: source_only"):
+        UniDAClassifier("svm").fit(SOURCE, LABELS, TARGET)
