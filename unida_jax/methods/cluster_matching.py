@@ -1,24 +1,50 @@
-"""The default of `unida adapt`: match the target's clusters to source classes, without training."""
+"""The default of `unida adapt`: match the target's clusters to source classes, with no training.
+
+docs/default-method.md explains each stage, and names the data on which the constants were set.
+"""
 
 from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float, Int
 
-from unida_jax.losses import unit
+from unida_jax.methods import shared_space
 from unida_jax.methods.base import Decision, Method, Phase, Problem, Recipe
 from unida_jax.methods.context import Arrays, Features, Heads, Passes
-from unida_jax.methods.target_graph import diffuse, means_by, nearest, random_walk, unit_rows
+from unida_jax.methods.target_graph import (
+    NEIGHBOURS,
+    NeighbourGraph,
+    Rows,
+    affinity,
+    averager,
+    cluster_directions,
+    directions,
+    group_centres,
+)
 
-ANCHORS = 20_000
-NEIGHBOURS = 10
-REACH = 0.8
+ANCHORS, LANDMARKS = 20_000, 4_000
+"""At most this many target images form the graph, and the mean shift. They bound time and memory."""
+REACH = 0.9
+"""How much of a smoothed image comes from its neighbours."""
+CORE_POWER = 8
+"""A class's images count towards its core as their match to this power."""
+TARGET_SHARE = 0.7
+"""How much the target's clusters count beside source means, and beside single images."""
+GOOD = 0.95
+"""The quantile of the target's matches that shows what a good match is under this shift."""
+CLEAR = 0.7
+"""The share of a good match that needs no support from other images."""
+STRICTEST, MILDEST = 1.3, 0.5
+"""The power of a class's presence where the target uses none, and all, of the source classes."""
 
 
 @dataclass(frozen=True)
 class ClusterMatching(Method):
-    """Smooths each image along the target's neighbour graph, and compares it with class means."""
+    """Accepts an image if its class is present in the target, and it belongs to that class's core."""
+
+    threshold = 0.48
 
     @classmethod
     def recipe(cls, problem: Problem) -> Recipe:
@@ -31,29 +57,98 @@ class ClusterMatching(Method):
         return {}
 
     def finalise(self, passes: Passes, memory: Arrays) -> Arrays:
-        source = unit_rows(passes.features("source"))
-        means = means_by(passes.source_labels, source, self.setting.num_classes)
-        target = unit_rows(passes.features("target")[:ANCHORS])
-        centre = target.mean(axis=0)
-        anchors = unit_rows(target - centre)
-        walk = random_walk(nearest(anchors, min(NEIGHBOURS + 1, len(anchors))))
-        smooth = diffuse(walk, anchors, REACH)
-        classes = unit_rows(means - means.mean(axis=0))
-        matches = (unit_rows(smooth) @ classes.T).max(axis=1)
-        groups = unit_rows(smooth[:: max(1, len(smooth) // 16)])
-        return {
-            "centre": centre,
-            "anchors": anchors,
-            "smooth": smooth,
-            "classes": classes,
-            "groups": groups,
-            "threshold": 1 - 0.55 * np.quantile(matches, 0.85),
-        }
+        # Items arrive ordered by a hash of their content, so the first ones are a fair sample.
+        rows = np.arange(min(self.setting.target_size, ANCHORS))
+        source, target = passes.features("source"), passes.features("target", indices=rows)
+        rule = _place(source, passes.source_labels, self.setting.num_classes, target)
+        points = directions(rule["smooth"])
+        rule |= _find_cores(points, rule["classes"])
+        rule["landmarks"] = points[:LANDMARKS]
+        clusters = cluster_directions(points, rule["landmarks"])
+
+        closest, match = _match(rule, points, clusters)
+        rule["good_match"] = np.quantile(match, GOOD).clip(1e-3)
+        rule["strictness"] = STRICTEST + (MILDEST - STRICTEST) * _share_in_use(closest, rule)
+
+        scores = _unknown_score(rule, closest, match)
+        # The worst image forms a group even if it is accepted, for later ones to join.
+        unknown = (scores > self.threshold) | (scores == scores.max())
+        rule["groups"] = group_centres(clusters[unknown][:LANDMARKS])
+        return jax.tree.map(np.float32, rule | {"threshold": self.threshold})
 
     def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
-        rows = unit(unit(features) - rule["centre"])
-        _, near = jax.lax.top_k(rows @ rule["anchors"].T, min(3, len(rule["anchors"])))
-        smooth = unit(REACH * jnp.asarray(rule["smooth"])[near].mean(axis=1) + (1 - REACH) * rows)
-        matches = smooth @ rule["classes"].T
-        group = (smooth @ rule["groups"].T).argmax(axis=1)
-        return Decision(matches.argmax(axis=1), 1 - matches.max(axis=1), group)
+        rows = (directions(features) - rule["centre"]) @ rule["whitener"]
+        count = min(NEIGHBOURS, len(rule["anchors"]))
+        cosines, neighbours = jax.lax.top_k(directions(rows) @ rule["anchors"].T, count)
+        # An image unlike any that the target held gets little from its neighbours, and stays itself.
+        borrowed = jnp.einsum("nk,nkd->nd", affinity(cosines), rule["smooth"][neighbours])
+        points = directions(rule["own_weight"] * (rows + rule["content"]) + borrowed)
+        clusters = cluster_directions(points, rule["landmarks"])
+        closest, match = _match(rule, points, clusters)
+        verdict = _admit_newcomers(rule, points, closest, _unknown_score(rule, closest, match))
+        return Decision(*verdict, group=(clusters @ rule["groups"].T).argmax(axis=1))
+
+
+def _place(source: Rows, labels: Int[np.ndarray, " n"], count: int, target: Rows) -> Arrays:
+    """Puts the source's class means and the smoothed target into one space."""
+    source, target = directions(source), directions(target)
+    means = shared_space.class_means(source, labels, count)
+    source_centre, centre = means.mean(axis=0), target.mean(axis=0)
+    whitener = shared_space.whitener(source - means[labels], target - centre)
+    classes, rows = (means - source_centre) @ whitener, (target - centre) @ whitener
+    graph = NeighbourGraph.of(rows)
+    smooth = graph.diffuse(rows, REACH, steps=15)
+    content = shared_space.class_content(smooth, classes, (centre - source_centre) @ whitener)
+    return {
+        "centre": centre,
+        "whitener": whitener,
+        "content": content,
+        "classes": directions(classes),
+        "anchors": directions(rows),
+        "smooth": smooth + content,
+        "own_weight": max((1 - REACH) * graph.typical_affinity, 0.01),
+    }
+
+
+def _find_cores(points: Rows, classes: Rows) -> Arrays:
+    """Each class's best-matching target images: how well they match, and where they lie."""
+    cosines, prototypes = points @ classes.T, classes
+    for _ in range(3):
+        closest = (points @ prototypes.T).argmax(axis=1)
+        match = cosines[np.arange(len(points)), closest].clip(1e-3).astype(np.float64)
+        best = np.zeros(len(classes))
+        np.maximum.at(best, closest, match)
+        average = averager(closest, (match / best[closest]) ** CORE_POWER, len(classes))
+        strengths = (average @ match).clip(1e-3).astype(np.float32)
+        cores = strengths[:, None] * directions(average @ points)
+        prototypes = (1 - TARGET_SHARE) * classes + TARGET_SHARE * cores
+    return {"prototypes": prototypes, "strengths": strengths}
+
+
+def _match(rule: Arrays, points: Rows, clusters: Rows) -> tuple[Rows, Rows]:
+    """Each image's closest class, and how well it and its cluster match that class."""
+    closest = (points @ rule["prototypes"].T).argmax(axis=1)
+    blend = (1 - TARGET_SHARE) * points + TARGET_SHARE * clusters
+    return closest, (blend * rule["prototypes"][closest]).sum(axis=1)
+
+
+def _unknown_score(rule: Arrays, closest: Rows, match: Rows) -> Rows:
+    """1 − membership × presence ^ strictness."""
+    strength = rule["strengths"][closest]
+    membership, presence = match / strength, strength / rule["good_match"]
+    return 1 - membership * presence ** rule["strictness"]
+
+
+def _admit_newcomers(rule: Arrays, points: Rows, closest: Rows, scores: Rows) -> tuple[Rows, Rows]:
+    """A clear match needs no core, so a class that the target lacked can still turn up later."""
+    cosines = points @ rule["classes"].T
+    best, match = cosines.argmax(axis=1), cosines.max(axis=1)
+    clear = match > jnp.maximum(rule["strengths"][best], CLEAR * rule["good_match"])
+    lowered = jnp.minimum(scores, 1 - match / rule["good_match"])
+    return jnp.where(clear, best, closest), jnp.where(clear, lowered, scores)
+
+
+def _share_in_use(closest: Int[np.ndarray, " n"], rule: Arrays) -> Float[np.ndarray, ""]:
+    """The effective number of predicted classes, over the number of source classes."""
+    shares = np.unique(closest, return_counts=True)[1] / len(closest)
+    return np.exp(-shares @ np.log(shares)) / len(rule["classes"])

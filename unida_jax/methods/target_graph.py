@@ -1,51 +1,93 @@
-"""The target's own structure: each image's nearest neighbours, and smoothing along them."""
+"""A target's own structure: who is whose neighbour, smoothing along that, and groups."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
-Rows = Float[np.ndarray, "n dim"]
+Rows = Any
+"""[n, dim], in NumPy or JAX. What both `finalise` and `decide` need is written for either."""
 
-_BLOCK = 1024
+NEIGHBOURS = 15
 ONE_SIDED = 0.1
 """The weight of a link that only one of its ends asks for. Such links often cross classes."""
+SAME_GROUP = 0.6
+"""The cosine above which two smoothed images count as the same kind of thing."""
+_BLOCK = 1024
 
 
-def unit_rows(x: Rows) -> Rows:
-    """Scales each row to length 1; a zero row stays zero. The host's `losses.unit`."""
-    lengths = np.linalg.norm(x, axis=-1, keepdims=True)
-    return x / np.where(lengths > 1e-6, lengths, 1)
+def directions(rows: Rows) -> Rows:
+    """Rows of length 1; a zero row stays zero. Unlike `losses.unit`, NumPy compiles nothing."""
+    return rows / ((rows * rows).sum(axis=-1, keepdims=True) ** 0.5).clip(1e-6)
 
 
-def nearest(rows: Rows, count: int) -> Int[np.ndarray, "n count"]:
-    """For each unit row, the `count` rows with the largest cosines, itself included."""
-    blocks = [
-        np.argpartition(rows[start : start + _BLOCK] @ rows.T, -count, axis=1)[:, -count:].copy()
-        for start in range(0, len(rows), _BLOCK)
-    ]
-    return np.concatenate(blocks)
+def affinity(cosines: Rows) -> Rows:
+    """How much one image counts for another: the fourth power of a positive cosine."""
+    squares = cosines.clip(0) ** 2
+    return squares * squares
 
 
-def random_walk(neighbours: Int[np.ndarray, "n count"]) -> sparse.csr_array:
-    """The chance of each step between images, which favours mutual neighbours."""
-    size, count = neighbours.shape
-    starts = np.arange(0, neighbours.size + 1, count)
-    asked = sparse.csr_array(
-        (np.ones(neighbours.size, np.float32), neighbours.ravel(), starts), (size, size)
-    )
-    links = asked.minimum(asked.T) + ONE_SIDED * asked
-    return sparse.diags_array(1 / links.sum(axis=1)) @ links
+def averager(labels: Int[np.ndarray, " n"], weights: Float[np.ndarray, " n"], count: int) -> Any:
+    """The sparse matrix whose product with rows is each label's weighted mean, or zero."""
+    shares = weights / np.bincount(labels, weights)[labels].clip(1e-12)
+    entries = shares.astype(np.float32), (labels, np.arange(len(labels)))
+    return sparse.csr_array(entries, (count, len(labels)))
 
 
-def diffuse(walk: sparse.csr_array, values: Rows, reach: float, steps: int = 10) -> Rows:
-    """The mean value at the end of a walk that takes each next step with chance `reach`."""
-    smooth = values
-    for _ in range(steps):
-        smooth = reach * (walk @ smooth) + (1 - reach) * values
-    return smooth
+class NeighbourGraph(NamedTuple):
+    """A random walk between similar images, which favours mutual neighbours."""
+
+    walk: sparse.csr_array
+    typical_affinity: float
+    """The median over images of the summed affinity of their neighbours."""
+
+    @classmethod
+    def of(cls, rows: Rows) -> "NeighbourGraph":
+        """Links each row to its nearest by cosine. No n × n matrix is formed."""
+        size, rows = len(rows), directions(rows)
+        count = min(NEIGHBOURS, size)
+        neighbours, cosines = np.empty((size, count), int), np.empty((size, count), np.float32)
+        for start in range(0, size, _BLOCK):
+            block = slice(start, start + _BLOCK)
+            similar = rows[block] @ rows.T
+            np.fill_diagonal(similar[:, start:], 0)
+            neighbours[block] = np.argpartition(similar, -count, axis=1)[:, -count:]
+            cosines[block] = np.take_along_axis(similar, neighbours[block], axis=1)
+        # Relative to the nearest, so that a class of five images keeps to itself.
+        weights = affinity(cosines / cosines.max(axis=1, keepdims=True).clip(1e-3))
+        starts = np.arange(0, weights.size + 1, count)
+        asked = sparse.csr_array((weights.ravel(), neighbours.ravel(), starts), (size, size))
+        links = asked.minimum(asked.T) + ONE_SIDED * asked + sparse.eye_array(size, dtype="f")
+        walk = sparse.diags_array(1 / links.sum(axis=1)) @ links
+        return cls(walk, float(np.median(affinity(cosines).sum(axis=1))))
+
+    def diffuse(self, rows: Rows, reach: float, steps: int) -> Rows:
+        """The mean row at the end of a walk that takes each next step with chance `reach`."""
+        smooth, restart, onward = rows, (1 - reach) * rows, reach * self.walk
+        for _ in range(steps):
+            smooth = onward @ smooth + restart
+        return smooth
 
 
-def means_by(labels: Int[np.ndarray, " n"], rows: Rows, count: int) -> Rows:
-    """The mean row of each label; zero for a label that no row has."""
-    shares = (1 / np.bincount(labels)[labels]).astype(rows.dtype)
-    return sparse.csr_array((shares, (labels, np.arange(len(rows)))), (count, len(rows))) @ rows
+def cluster_directions(rows: Rows, landmarks: Rows) -> Rows:
+    """One step of mean shift: each unit row moves to the middle of the landmarks that it resembles.
+
+    A fixed number of neighbours covers a sliver of a large class; this covers all of it.
+    """
+    return directions(rows + affinity(rows @ landmarks.T) @ landmarks)
+
+
+def group_centres(rows: Rows) -> Rows:
+    """Centres of groups of similar unit rows, largest first. The data decides how many."""
+    alike = rows @ rows.T > SAME_GROUP
+    np.fill_diagonal(alike, True)
+    free, company, centres = np.ones(len(rows), bool), alike.sum(axis=1), []
+    while free.any():
+        members = alike[np.argmax(company * free)] & free
+        if centres and members.sum() < 3:
+            break
+        centres.append(rows[members].mean(axis=0))
+        free &= ~members
+        company -= alike[members].sum(axis=0)
+    return directions(np.stack(centres))

@@ -1,0 +1,67 @@
+"""Coordinates in which the two domains can be compared: one metric, and an origin for each."""
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import linalg
+
+from unida_jax.methods.target_graph import NeighbourGraph, Rows, averager, directions
+
+Vector = Float[np.ndarray, " dim"]
+
+SOURCE_SHARE = 0.3
+"""Of the nuisance covariance. The target's has the rest."""
+RIDGE = 0.005
+"""Added to a covariance of trace 1, so that only its strong directions are damped."""
+FEW_ROWS = 100
+"""A covariance of this many rows is trusted half."""
+SOURCE_ORIGIN_HANDICAP = 1.5
+"""A large shift can by itself point at one class, so the source's origin has to win clearly."""
+
+
+def class_means(rows: Rows, labels: Int[np.ndarray, " n"], count: int) -> Rows:
+    """The mean row of each class."""
+    return averager(labels, np.ones(len(rows)), count) @ rows
+
+
+def whitener(source_residuals: Rows, target: Rows) -> Float[np.ndarray, "dim dim"]:
+    """A matrix that damps what varies within a class, such as pose, background and style.
+
+    The target has no classes, so there a centred row's difference from its neighbours stands in.
+    """
+    target_residuals = target - NeighbourGraph.of(target).diffuse(target, reach=0.8, steps=3)
+    identity = np.eye(target.shape[1], dtype=np.float32)
+    nuisance = (
+        SOURCE_SHARE * _covariance(source_residuals)
+        + (1 - SOURCE_SHARE) * _covariance(target_residuals)
+        + RIDGE * identity
+    )
+    return linalg.solve_triangular(linalg.cholesky(nuisance), identity)
+
+
+def _covariance(residuals: Rows) -> Float[np.ndarray, "dim dim"]:
+    scatter, trust = residuals.T @ residuals, len(residuals) / (len(residuals) + FEW_ROWS)
+    return scatter * (trust / max(float(scatter.trace()), 1e-4))
+
+
+def class_content(target: Rows, classes: Rows, offset: Vector) -> Vector:
+    """The part of the target's mean that is due to the classes that it holds, not to its domain.
+
+    Centring a target removes the shift, but also much of any class that fills it. This is what to
+    add back: the mean of the matched source classes, as faint as the target shows them.
+
+    Args:
+        target: Smoothed rows, centred on their own mean.
+        classes: The source's class means, centred on theirs.
+        offset: The target's centre minus the source's.
+    """
+    axes = directions(classes).T
+    centred, uncentred = directions(target) @ axes, directions(target + offset) @ axes
+    cosines = centred
+    # Of a target that is nearly all one class, centring leaves nothing to match.
+    if uncentred.max(axis=1).mean() > SOURCE_ORIGIN_HANDICAP * centred.max(axis=1).mean():
+        target, cosines = target + offset, uncentred
+    best = cosines.max(axis=1)
+    matched = best >= 0.5 * np.quantile(best, 0.9)
+    means = classes[cosines.argmax(axis=1)[matched]]
+    gain = np.vdot(target[matched], means) / max(np.vdot(means, means), 1e-12)
+    return gain * means.sum(axis=0) / len(target)
