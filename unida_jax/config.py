@@ -105,7 +105,7 @@ def flatten(fields: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
 
 
 def set_field(config: ConfigDict, name: str, value: Any) -> None:
-    """Sets a field by its dotted name. Text, as from a command line, is read as the field's type."""
+    """Sets a field by its dotted name. Text, as from a command line, takes the field's type."""
     section, _, key = name.rpartition(".")
     if section in OPEN_SECTIONS:
         with config[section].ignore_type():

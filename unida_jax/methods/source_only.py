@@ -21,7 +21,8 @@ class BottleneckClassifier(Method):
 
     @classmethod
     def recipe(cls, problem: Problem) -> Recipe:
-        gentle = problem.benchmark in ("office31", "visda") and not problem.frozen
+        # On frozen features the higher rate makes the head too confident for the entropy rule.
+        gentle = problem.frozen or problem.benchmark in ("office31", "visda")
         return Recipe(problem.steps(), learning_rate=0.001 if gentle else 0.01)
 
     def heads(self) -> dict[str, Head]:
