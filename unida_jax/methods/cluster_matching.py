@@ -8,24 +8,26 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Int
 
 from unida_jax.methods import shared_space
 from unida_jax.methods.base import Decision, Method, Phase, Problem, Recipe
 from unida_jax.methods.context import Arrays, Features, Heads, Passes
 from unida_jax.methods.target_graph import (
-    NEIGHBOURS,
+    MOST_NEIGHBOURS,
     NeighbourGraph,
     Rows,
     affinity,
     averager,
     cluster_directions,
     directions,
+    effective_count,
     group_centres,
+    neighbour_count,
 )
 
 ANCHORS, LANDMARKS = 20_000, 4_000
-"""At most this many target images form the graph, and the mean shift. They bound time and memory."""
+"""The most target images in the graph, and in the mean shift. They bound time and memory."""
 REACH = 0.9
 """How much of a smoothed image comes from its neighbours."""
 CORE_POWER = 8
@@ -34,17 +36,15 @@ TARGET_SHARE = 0.7
 """How much the target's clusters count beside source means, and beside single images."""
 GOOD = 0.95
 """The quantile of the target's matches that shows what a good match is under this shift."""
-CLEAR = 0.7
-"""The share of a good match that needs no support from other images."""
 STRICTEST, MILDEST = 1.3, 0.5
 """The power of a class's presence where the target uses none, and all, of the source classes."""
 
 
 @dataclass(frozen=True)
 class ClusterMatching(Method):
-    """Accepts an image if its class is present in the target, and it belongs to that class's core."""
+    """Accepts an image if its class is present in the target and it is near that class's core."""
 
-    threshold = 0.48
+    threshold = 0.47
 
     @classmethod
     def recipe(cls, problem: Problem) -> Recipe:
@@ -68,7 +68,8 @@ class ClusterMatching(Method):
 
         closest, match = _match(rule, points, clusters)
         rule["good_match"] = np.quantile(match, GOOD).clip(1e-3)
-        rule["strictness"] = STRICTEST + (MILDEST - STRICTEST) * _share_in_use(closest, rule)
+        in_use = effective_count(closest) / self.setting.num_classes
+        rule["strictness"] = STRICTEST + (MILDEST - STRICTEST) * in_use
 
         scores = _unknown_score(rule, closest, match)
         # The worst image forms a group even if it is accepted, for later ones to join.
@@ -78,14 +79,16 @@ class ClusterMatching(Method):
 
     def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
         rows = (directions(features) - rule["centre"]) @ rule["whitener"]
-        count = min(NEIGHBOURS, len(rule["anchors"]))
+        count = min(MOST_NEIGHBOURS, len(rule["anchors"]))
         cosines, neighbours = jax.lax.top_k(directions(rows) @ rule["anchors"].T, count)
-        # An image unlike any that the target held gets little from its neighbours, and stays itself.
-        borrowed = jnp.einsum("nk,nkd->nd", affinity(cosines), rule["smooth"][neighbours])
-        points = directions(rule["own_weight"] * (rows + rule["content"]) + borrowed)
+        weights = affinity(cosines) * (jnp.arange(count) < rule["neighbours"])
+        # An image unlike any that the target held borrows little, and stays itself.
+        borrowed = jnp.einsum("nk,nkd->nd", weights, rule["smooth"][neighbours])
+        alone = rows + rule["content"]
+        points = directions(rule["own_weight"] * alone + borrowed)
         clusters = cluster_directions(points, rule["landmarks"])
         closest, match = _match(rule, points, clusters)
-        verdict = _admit_newcomers(rule, points, closest, _unknown_score(rule, closest, match))
+        verdict = _admit_newcomers(rule, alone, closest, _unknown_score(rule, closest, match))
         return Decision(*verdict, group=(clusters @ rule["groups"].T).argmax(axis=1))
 
 
@@ -94,9 +97,11 @@ def _place(source: Rows, labels: Int[np.ndarray, " n"], count: int, target: Rows
     source, target = directions(source), directions(target)
     means = shared_space.class_means(source, labels, count)
     source_centre, centre = means.mean(axis=0), target.mean(axis=0)
-    whitener = shared_space.whitener(source - means[labels], target - centre)
-    classes, rows = (means - source_centre) @ whitener, (target - centre) @ whitener
-    graph = NeighbourGraph.of(rows)
+    classes, rows = means - source_centre, target - centre
+    neighbours = neighbour_count((rows @ directions(classes).T).argmax(axis=1))
+    whitener = shared_space.whitener(source - means[labels], rows, neighbours)
+    classes, rows = classes @ whitener, rows @ whitener
+    graph = NeighbourGraph.of(rows, neighbours)
     smooth = graph.diffuse(rows, REACH, steps=15)
     content = shared_space.class_content(smooth, classes, (centre - source_centre) @ whitener)
     return {
@@ -105,8 +110,9 @@ def _place(source: Rows, labels: Int[np.ndarray, " n"], count: int, target: Rows
         "content": content,
         "classes": directions(classes),
         "anchors": directions(rows),
+        "neighbours": neighbours,
         "smooth": smooth + content,
-        "own_weight": max((1 - REACH) * graph.typical_affinity, 0.01),
+        "own_weight": max((1 - REACH) * graph.typical_affinity, 0.1),
     }
 
 
@@ -139,16 +145,11 @@ def _unknown_score(rule: Arrays, closest: Rows, match: Rows) -> Rows:
     return 1 - membership * presence ** rule["strictness"]
 
 
-def _admit_newcomers(rule: Arrays, points: Rows, closest: Rows, scores: Rows) -> tuple[Rows, Rows]:
+def _admit_newcomers(rule: Arrays, alone: Rows, closest: Rows, scores: Rows) -> tuple[Rows, Rows]:
     """A clear match needs no core, so a class that the target lacked can still turn up later."""
-    cosines = points @ rule["classes"].T
+    cosines = directions(alone) @ rule["classes"].T
     best, match = cosines.argmax(axis=1), cosines.max(axis=1)
-    clear = match > jnp.maximum(rule["strengths"][best], CLEAR * rule["good_match"])
-    lowered = jnp.minimum(scores, 1 - match / rule["good_match"])
+    own_scores = 1 - match / rule["good_match"]
+    clear = (match > rule["strengths"][best]) & (own_scores < rule["threshold"])
+    lowered = jnp.minimum(own_scores, scores)
     return jnp.where(clear, best, closest), jnp.where(clear, lowered, scores)
-
-
-def _share_in_use(closest: Int[np.ndarray, " n"], rule: Arrays) -> Float[np.ndarray, ""]:
-    """The effective number of predicted classes, over the number of source classes."""
-    shares = np.unique(closest, return_counts=True)[1] / len(closest)
-    return np.exp(-shares @ np.log(shares)) / len(rule["classes"])

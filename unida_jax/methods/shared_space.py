@@ -14,8 +14,6 @@ RIDGE = 0.005
 """Added to a covariance of trace 1, so that only its strong directions are damped."""
 FEW_ROWS = 100
 """A covariance of this many rows is trusted half."""
-SOURCE_ORIGIN_HANDICAP = 1.5
-"""A large shift can by itself point at one class, so the source's origin has to win clearly."""
 
 
 def class_means(rows: Rows, labels: Int[np.ndarray, " n"], count: int) -> Rows:
@@ -23,12 +21,13 @@ def class_means(rows: Rows, labels: Int[np.ndarray, " n"], count: int) -> Rows:
     return averager(labels, np.ones(len(rows)), count) @ rows
 
 
-def whitener(source_residuals: Rows, target: Rows) -> Float[np.ndarray, "dim dim"]:
+def whitener(source_residuals: Rows, target: Rows, neighbours: int) -> Float[np.ndarray, "dim dim"]:
     """A matrix that damps what varies within a class, such as pose, background and style.
 
     The target has no classes, so there a centred row's difference from its neighbours stands in.
     """
-    target_residuals = target - NeighbourGraph.of(target).diffuse(target, reach=0.8, steps=3)
+    graph = NeighbourGraph.of(target, neighbours)
+    target_residuals = target - graph.diffuse(target, reach=0.8, steps=3)
     identity = np.eye(target.shape[1], dtype=np.float32)
     nuisance = (
         SOURCE_SHARE * _covariance(source_residuals)
@@ -57,8 +56,9 @@ def class_content(target: Rows, classes: Rows, offset: Vector) -> Vector:
     axes = directions(classes).T
     centred, uncentred = directions(target) @ axes, directions(target + offset) @ axes
     cosines = centred
-    # Of a target that is nearly all one class, centring leaves nothing to match.
-    if uncentred.max(axis=1).mean() > SOURCE_ORIGIN_HANDICAP * centred.max(axis=1).mean():
+    # Of a target that is nearly all one class, centring leaves nothing to match. But a large shift
+    # can by itself point at one class, so a typical uncentred row must beat the best centred ones.
+    if np.median(uncentred.max(axis=1)) > np.quantile(centred.max(axis=1), 0.9):
         target, cosines = target + offset, uncentred
     best = cosines.max(axis=1)
     matched = best >= 0.5 * np.quantile(best, 0.9)

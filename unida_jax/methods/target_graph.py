@@ -9,11 +9,12 @@ from scipy import sparse
 Rows = Any
 """[n, dim], in NumPy or JAX. What both `finalise` and `decide` need is written for either."""
 
-NEIGHBOURS = 15
+FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 5, 15
 ONE_SIDED = 0.1
 """The weight of a link that only one of its ends asks for. Such links often cross classes."""
 SAME_GROUP = 0.6
 """The cosine above which two smoothed images count as the same kind of thing."""
+SMALLEST_GROUP = 3
 _BLOCK = 1024
 
 
@@ -35,6 +36,18 @@ def averager(labels: Int[np.ndarray, " n"], weights: Float[np.ndarray, " n"], co
     return sparse.csr_array(entries, (count, len(labels)))
 
 
+def effective_count(labels: Int[np.ndarray, " n"]) -> float:
+    """How many equally common labels would have the same entropy."""
+    shares = np.unique(labels, return_counts=True)[1] / len(labels)
+    return float(np.exp(-shares @ np.log(shares)))
+
+
+def neighbour_count(guesses: Int[np.ndarray, " n"]) -> int:
+    """Fewer neighbours than a class seems to have images, going by a first guess at the labels."""
+    class_size = len(guesses) / effective_count(guesses)
+    return int(np.clip(round(0.7 * class_size), FEWEST_NEIGHBOURS, MOST_NEIGHBOURS))
+
+
 class NeighbourGraph(NamedTuple):
     """A random walk between similar images, which favours mutual neighbours."""
 
@@ -43,10 +56,10 @@ class NeighbourGraph(NamedTuple):
     """The median over images of the summed affinity of their neighbours."""
 
     @classmethod
-    def of(cls, rows: Rows) -> "NeighbourGraph":
-        """Links each row to its nearest by cosine. No n × n matrix is formed."""
+    def of(cls, rows: Rows, count: int) -> "NeighbourGraph":
+        """Links each row to its `count` nearest by cosine. No n × n matrix is formed."""
         size, rows = len(rows), directions(rows)
-        count = min(NEIGHBOURS, size)
+        count = min(count, size)
         neighbours, cosines = np.empty((size, count), int), np.empty((size, count), np.float32)
         for start in range(0, size, _BLOCK):
             block = slice(start, start + _BLOCK)
@@ -82,10 +95,11 @@ def group_centres(rows: Rows) -> Rows:
     """Centres of groups of similar unit rows, largest first. The data decides how many."""
     alike = rows @ rows.T > SAME_GROUP
     np.fill_diagonal(alike, True)
-    free, company, centres = np.ones(len(rows), bool), alike.sum(axis=1), []
+    free, company = np.ones(len(rows), bool), alike.sum(axis=1)
+    centres: list[Rows] = []
     while free.any():
         members = alike[np.argmax(company * free)] & free
-        if centres and members.sum() < 3:
+        if centres and members.sum() < SMALLEST_GROUP:
             break
         centres.append(rows[members].mean(axis=0))
         free &= ~members
