@@ -100,6 +100,17 @@ def test_zero_rows_and_duplicates_disturb_nothing():
     assert np.isfinite(model.unknown_score(np.zeros((1, WIDTH)))).all()
 
 
+def test_near_copies_count_once(monkeypatch):
+    monkeypatch.setattr(target_graph, "_BLOCK", 64)
+    source, rows = draw(range(5)), draw(range(2, 7), shifted=True)[0]
+    frames = np.repeat(rows, 8, axis=0)
+    frames += 0.02 * np.random.default_rng(0).normal(size=frames.shape)
+    model = fit(source, frames)
+    assert len(model.model_.rule["anchors"]) == len(rows)
+    expected = fit(source, rows).unknown_score(rows)
+    np.testing.assert_allclose(model.unknown_score(rows), expected, atol=0.05)
+
+
 @pytest.mark.parametrize("width", [1, 8])
 @pytest.mark.parametrize("value", [0, 1])
 def test_data_without_any_structure_gives_finite_scores(width, value):

@@ -96,10 +96,12 @@ def _place(source: Rows, labels: Int[np.ndarray, " n"], count: int, target: Rows
     """Puts the source's class means and the smoothed target into one space."""
     source, target = directions(source), directions(target)
     means = shared_space.class_means(source, labels, count)
+    residuals = source - means[labels]
+    target = shared_space.distinct(target, source, residuals)
     source_centre, centre = means.mean(axis=0), target.mean(axis=0)
     classes, rows = means - source_centre, target - centre
     neighbours = neighbour_count((rows @ directions(classes).T).argmax(axis=1))
-    whitener = shared_space.whitener(source - means[labels], rows, neighbours)
+    whitener = shared_space.whitener(residuals, rows, neighbours)
     classes, rows = classes @ whitener, rows @ whitener
     graph = NeighbourGraph.of(rows, neighbours)
     smooth = graph.diffuse(rows, REACH, steps=15)

@@ -4,10 +4,18 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import linalg
 
-from unida_jax.methods.target_graph import NeighbourGraph, Rows, averager, directions
+from unida_jax.methods.target_graph import (
+    NeighbourGraph,
+    Rows,
+    averager,
+    directions,
+    without_copies,
+)
 
 Vector = Float[np.ndarray, " dim"]
 
+NEAR_COPY = 0.1
+"""The squared distance of near-copies, as a share of that between two images of a class."""
 SOURCE_SHARE = 0.3
 """Of the nuisance covariance. The target's has the rest."""
 RIDGE = 0.005
@@ -19,6 +27,16 @@ FEW_ROWS = 100
 def class_means(rows: Rows, labels: Int[np.ndarray, " n"], count: int) -> Rows:
     """The mean row of each class."""
     return averager(labels, np.ones(len(rows)), count) @ rows
+
+
+def distinct(target: Rows, source: Rows, source_residuals: Rows) -> Rows:
+    """The target without near-copies, such as video frames, which would fill all neighbourhoods.
+
+    The source shows how much of a domain's variance lies within its classes.
+    """
+    within = source_residuals.var(axis=0).sum() / max(source.var(axis=0).sum(), 1e-12)
+    between_classmates = 2 * within * target.var(axis=0).sum()
+    return without_copies(target, max(NEAR_COPY * between_classmates, 1e-5))
 
 
 def whitener(source_residuals: Rows, target: Rows, neighbours: int) -> Float[np.ndarray, "dim dim"]:

@@ -36,6 +36,16 @@ def averager(labels: Int[np.ndarray, " n"], weights: Float[np.ndarray, " n"], co
     return sparse.csr_array(entries, (count, len(labels)))
 
 
+def without_copies(rows: Rows, limit: float) -> Rows:
+    """The rows that have no earlier one within a squared distance of `limit`."""
+    halves, copied = (rows * rows).sum(axis=1) / 2, np.empty(len(rows), bool)
+    for start in range(0, len(rows), _BLOCK):
+        block, earlier = slice(start, start + _BLOCK), slice(start + _BLOCK)
+        close = rows[block] @ rows[earlier].T - halves[earlier] >= halves[block, None] - limit / 2
+        copied[block] = np.tril(close, start - 1).any(axis=1)
+    return rows[~copied]
+
+
 def effective_count(labels: Int[np.ndarray, " n"]) -> float:
     """How many equally common labels would have the same entropy."""
     shares = np.unique(labels, return_counts=True)[1] / len(labels)
