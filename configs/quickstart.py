@@ -9,11 +9,11 @@ from unida_jax.config import benchmark_config
 
 
 def get_config() -> ConfigDict:
-    config = benchmark_config("digits", "general", method="uan+ssl")
+    config = benchmark_config("digits", "general", method="mlnet")
     config.backbone = "tiny"
     config.image_size = 16
     config.flip = False  # A mirrored digit is no digit.
     config.backbone_rate = 1.0  # The network starts from random weights.
     config.precision = "float32"
-    config.steps = 600
+    config.steps = 1000
     return config

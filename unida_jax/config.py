@@ -9,7 +9,7 @@ import functools
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
@@ -18,7 +18,7 @@ from unida_jax.errors import UserError, check_choice
 
 OPEN_SECTIONS = ("weights", "options")
 """Sections whose keys depend on the method."""
-ConfigLike = ConfigDict | Mapping[str, Any] | str | Path
+ConfigLike: TypeAlias = ConfigDict | Mapping[str, Any] | str | Path
 
 
 def default_config() -> ConfigDict:
@@ -95,7 +95,7 @@ def get_config(config: ConfigLike | None = None, **overrides: Any) -> ConfigDict
 
 def flatten(fields: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
     """The fields under dotted names, such as "split.common"."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in fields.items():
         if isinstance(value, ConfigDict | Mapping):
             flat |= {f"{name}.{inner}": leaf for inner, leaf in flatten(value).items()}

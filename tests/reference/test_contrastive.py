@@ -41,7 +41,7 @@ def test_simsiam():
         step = make_step(addon, bind(definitions, params), features)
         loss = addon.objective(step)["ssl"]
         running = step.heads.statistics["ssl_projector"]["body"]["norm_0"]
-        z1, z2 = addon.project(step, "ssl_projector")
+        z1, z2 = step.heads("ssl_projector", step.stack(*VIEWS))
         return {
             "loss": loss,
             "z1": z1,
@@ -83,15 +83,10 @@ def test_all_in_one(prefix):
 
     def outputs(a):
         logits = a["logits"]
-
-        def heads(name, x):
-            return logits if name == "aio" else x
-
-        terms = method.all_in_one(
-            make_step(method, heads, {"source": logits}, r["labels"]), logits, logits
-        )
+        flat = logits.reshape(len(logits), -1)
+        terms = method.all_in_one(logits, r["labels"], logits)
         positive, negative, margin = all_in_one_terms(logits, r["labels"], r["top_k"])
-        closest, score, _ = method.decide(heads, {}, logits)
+        closest, score, _ = method.decide(lambda name, x: flat, {}, flat)
         return {
             "ce": terms["classification"],
             "aio": terms["all_in_one"],

@@ -117,7 +117,9 @@ def test_mlnet_over_three_steps(monkeypatch):
     size, words = len(r["sets"]), np.asarray(memory["neighbour_sets"])
     members = np.unpackbits(words.view(np.uint8), axis=1, bitorder="little")[:, :size]
     assert (members == r["sets"]).all()
-    assert_close(neighbourhoods.jaccard(memory["neighbour_sets"], jnp.arange(size)), r["jaccard"])
+    others = ~jnp.eye(size, dtype=bool)
+    overlap = neighbourhoods.jaccard(memory["neighbour_sets"], jnp.arange(size), others)
+    assert_close(overlap, r["jaccard"])
 
 
 def test_mlnet_decision():

@@ -16,7 +16,7 @@ def neighbourhood_clustering(
     temperature: float,
 ) -> Float[Array, ""]:
     """Entropy of each image's choice among the class prototypes and all other target images."""
-    # The batch's bank rows are stale, and an image is not its own neighbour: both get cosine −1.
+    # The batch's bank rows would count twice, and no image is its own neighbour: both get −1.
     to_bank = (embeddings @ bank.T).at[:, indices].set(-1)
     to_batch = jnp.where(jnp.eye(len(indices), dtype=bool), -1, embeddings @ embeddings.T)
     choices = jnp.hstack([logits, to_bank / temperature, to_batch / temperature])

@@ -1,7 +1,7 @@
 """MLNet's neighbourhood invariance (Lu et al., 2024).
 
 Neighbour sets are stored as bits, n²/8 bytes: exact however large a set grows, and 32 times
-smaller than the table of overlaps, whose rows are computed when a batch needs them.
+smaller than the table of overlaps, whose entries are computed when a batch needs them.
 """
 
 import jax
@@ -42,26 +42,34 @@ def neighbour_sets(bank: Float[Array, "n dim"], ratio: float) -> UInt32[Array, "
 
 
 def jaccard(
-    sets: UInt32[Array, "n words"], indices: Int[Array, " batch"]
+    sets: UInt32[Array, "n words"], indices: Int[Array, " batch"], wanted: Bool[Array, "batch n"]
 ) -> Float[Array, "batch n"]:
-    """|A_i ∩ A_j| / |A_i ∪ A_j| for the batch's i and every j; 0 for i = j and for empty sets."""
+    """|A_i ∩ A_j| / |A_i ∪ A_j| for the `wanted` pairs of the batch's i and any j; otherwise 0.
 
-    def count(bits: UInt32[Array, "n words"]) -> Float[Array, " n"]:
+    Few pairs are wanted, but their number has no bound, so a loop takes a block of them at a time.
+    """
+    ranks = jnp.cumsum(wanted.ravel())
+
+    def count(bits: UInt32[Array, "pairs words"]) -> Float[Array, " pairs"]:
         return jax.lax.population_count(bits).sum(axis=1).astype(float)
 
-    sizes = count(sets)
-    shared = jax.lax.map(lambda own: count(own & sets), sets[indices])
-    overlap = shared / jnp.maximum(sizes[indices, None] + sizes - shared, 1)
-    return overlap.at[jnp.arange(len(indices)), indices].set(0)
+    def add_block(block: Int[Array, ""], overlap: Array) -> Array:
+        # Ranks past the last pair give a row past the batch, whose write is dropped.
+        places = jnp.searchsorted(ranks, block * _BLOCK + jnp.arange(1, _BLOCK + 1))
+        rows, others = jnp.divmod(places, len(sets))
+        own, other = sets[indices[rows]], sets[others]
+        shares = count(own & other) / jnp.maximum(count(own | other), 1)
+        return overlap.at[rows, others].set(shares, mode="drop")
+
+    return jax.lax.fori_loop(0, -(-ranks[-1] // _BLOCK), add_block, jnp.zeros(wanted.shape))
 
 
 def neighbourhood_loss(
     similarities: Float[Array, "batch n"],
+    members: Bool[Array, "batch n"],
     overlap: Float[Array, "batch n"],
-    ratio: float,
     scale: float,
 ) -> Float[Array, ""]:
     """Pulls each image to its neighbours, as far as they share their own neighbours with it."""
-    members = neighbours(similarities, ratio)
     costs = -overlap * jnp.log(jax.nn.softmax(scale * similarities) + 1e-8)
     return jnp.mean(jnp.sum(costs, axis=1, where=members) / jnp.maximum(members.sum(axis=1), 1))

@@ -1,14 +1,11 @@
 """Entropic transport plans between samples and prototypes, from ott-jax. No gradient flows."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
-
-if TYPE_CHECKING:
-    from ott.solvers.linear.sinkhorn import SinkhornOutput
 
 EPSILON = 0.01
 """The unbalanced problem's entropic regularisation."""
@@ -73,7 +70,7 @@ def _sinkhorn(
     rounds: int,
     tau: float = 1.0,
     relaxation: float = 1.0,
-) -> "SinkhornOutput":
+) -> Any:
     # ott-jax takes about a second to import, and only UniOT needs it.
     from ott.geometry import geometry
     from ott.solvers import linear
@@ -90,5 +87,5 @@ def _sinkhorn(
         min_iterations=rounds,
         max_iterations=rounds,
         inner_iterations=rounds,
-        momentum=acceleration.Momentum(value=relaxation),
+        momentum=acceleration.Momentum(value=relaxation),  # type: ignore[call-arg]
     )

@@ -108,16 +108,15 @@ class CMU(Method):
 
     def member_objective(self, step: Step) -> Terms:
         """Each member learns the source from its own view."""
+        embeddings = step.heads("bottleneck", step.stack(*MEMBERS))
         costs = [
-            cross_entropy(
-                step.heads(name, step.heads("bottleneck", step.features(name))), step.labels(name)
-            )
-            for name in MEMBERS
+            cross_entropy(step.heads(name, own), step.labels(name))
+            for name, own in zip(MEMBERS, embeddings, strict=True)
         ]
         return {"ensemble": jnp.stack(costs).sum()}
 
     def objective(self, step: Step) -> Terms:
-        source, target = (step.heads("bottleneck", step.features(v)) for v in ("source", "target"))
+        source, target = step.heads("bottleneck", step.stack("source", "target"))
         source_weights = step.memory["class_weights"][step.labels()]
         target_weights = ensemble.familiarity(self.uncertainties(step.heads, target))
         step.log_alignment(source_weights, target_weights)

@@ -46,7 +46,7 @@ class Heads:
     train: bool = False
     key: PRNGKeyArray | None = None
 
-    def __call__(self, name: str, x: Float[Array, "n dim"]) -> Float[Array, "n width"]:
+    def __call__(self, name: str, x: Float[Array, "*rows dim"]) -> Float[Array, "*rows width"]:
         check_choice("head", name, self.definitions)
         variables = {"params": self.params[name], "batch_stats": self.statistics.get(name, {})}
         rngs = {"dropout": self.next_key()} if self.train else {}
@@ -85,6 +85,10 @@ class Step:
         """The backbone's output for a view, such as "source" or "target"."""
         check_choice("view", view, self.views)
         return self.view_features[view]
+
+    def stack(self, *views: str) -> Float[Array, "views batch dim"]:
+        """Several views' features, which the heads of `models.heads` take in one faster call."""
+        return jnp.stack([self.features(view) for view in views])
 
     def logits(self, view: str) -> Float[Array, "batch classes"]:
         """The method's class logits for a view. Asking leaves its BatchNorm statistics alone."""

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -36,8 +36,9 @@ class DANCE(Method):
 
     def objective(self, step: Step) -> Terms:
         embeddings, indices = unit(step.features("target")), step.indices("target")
-        logits, bank = step.logits("target"), jnp.asarray(step.memory["bank"])
-        step.memory["bank"] = bank.at[indices].set(embeddings)
+        # The loss masks the batch's rows, so they can be written first, which saves a copy.
+        bank = step.memory["bank"].at[indices].set(jax.lax.stop_gradient(embeddings))
+        logits, step.memory["bank"] = step.logits("target"), bank
         boundary = math.log(self.setting.num_classes) / 2
         return {
             "classification": cross_entropy(step.logits("source"), step.labels()),

@@ -84,6 +84,9 @@ class MLNet(ovanet.OVANet):
         )
         step.memory.update(bank=bank, neighbour_sets=sets)
         similarities = neighbourhoods.bank_similarities(target, indices, bank)
-        step.log("neighbours", neighbourhoods.neighbours(similarities, ratio).sum(axis=1).mean())
-        overlap = neighbourhoods.jaccard(sets, indices).astype(target.dtype)
-        return neighbourhoods.neighbourhood_loss(similarities, overlap, ratio, self.neighbour_scale)
+        members = neighbourhoods.neighbours(similarities, ratio)
+        step.log("neighbours", members.sum(axis=1).mean())
+        overlap = neighbourhoods.jaccard(sets, indices, members)
+        return neighbourhoods.neighbourhood_loss(
+            similarities, members, overlap, self.neighbour_scale
+        )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import jax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from unida_jax.data.views import View
 from unida_jax.errors import check_choice
@@ -70,7 +70,7 @@ class NSCL(SoftContrast, Method):
         """The All-in-One head: an unknown and a known logit for each class."""
         if self.form == "released":
             projections = jax.nn.sigmoid(heads("aio_gates", projections) / TEMPERATURE)
-        return heads("aio", projections).reshape(len(projections), 2, -1)
+        return heads("aio", projections).reshape(*projections.shape[:-1], 2, -1)
 
     def logits(self, heads: Heads, features: Features) -> Float[Array, "batch classes"]:
         projections = heads("scl_projector", features)
@@ -79,21 +79,26 @@ class NSCL(SoftContrast, Method):
         return self.pair_logits(heads, projections)[:, 1]
 
     def objective(self, step: Step) -> Terms:
-        source = step.heads("scl_projector", step.features("source"))
-        features, projections = self.project(step, list(self.views())[1:])
-        classify = ovanet.terms if self.classifier == "ova" else self.all_in_one
-        return classify(step, source, projections[0]) | self.contrast(features, projections)
+        features = step.stack(*self.views())
+        projections = step.heads("scl_projector", features)
+        contrast = self.contrast(features[1:], projections[1:])
+        if self.classifier == "ova":
+            return ovanet.terms(step, projections[0], projections[1]) | contrast
+        source, target = self.pair_logits(step.heads, projections[:2])
+        return self.all_in_one(source, step.labels(), target) | contrast
 
-    def all_in_one(self, step: Step, source: Features, target: Features) -> Terms:
-        """The classifier's terms, from projections."""
-        logits, paper = self.pair_logits(step.heads, source), self.form == "paper"
-        positive, negative, margin = all_in_one_terms(logits, step.labels(), self.top_k, paper)
-        terms = {"classification": cross_entropy(logits[:, 1], step.labels())}
+    def all_in_one(
+        self, source: PairLogits, labels: Int[Array, " batch"], target: PairLogits
+    ) -> Terms:
+        """The classifier's terms."""
+        paper = self.form == "paper"
+        positive, negative, margin = all_in_one_terms(source, labels, self.top_k, paper)
+        terms = {"classification": cross_entropy(source[:, 1], labels)}
         if paper:
             return terms | {"all_in_one": positive + negative + margin}
         return terms | {
             "all_in_one": (positive + negative + self.margin_weight * margin) / 3,
-            "open_entropy": open_entropy(self.pair_logits(step.heads, target)),
+            "open_entropy": open_entropy(target),
         }
 
     def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:

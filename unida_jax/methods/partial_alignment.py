@@ -51,7 +51,7 @@ class PartialAlignment(Adversarial):
         }
 
     def objective(self, step: Step) -> Terms:
-        embeddings = [step.heads("bottleneck", step.features(v)) for v in ("source", "target")]
+        embeddings = step.heads("bottleneck", step.stack("source", "target"))
         weights = self.alignment_weights(step, *embeddings)
         step.log_alignment(*weights)
         return {

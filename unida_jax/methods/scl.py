@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import flax.linen as nn
-import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
@@ -132,11 +131,6 @@ class SoftContrast(Component):
             soft.paper_t_similarity(outputs, self.output_freedom),
         )
 
-    def project(self, step: Step, views: list[str]) -> tuple[Array, Array]:
-        """The views' features and projections, stacked; each view has its own BatchNorm pass."""
-        features = [step.features(view) for view in views]
-        return jnp.stack(features), jnp.stack([step.heads("scl_projector", x) for x in features])
-
 
 @dataclass(frozen=True)
 class SCL(SoftContrast, AddOn):
@@ -146,4 +140,5 @@ class SCL(SoftContrast, AddOn):
         return dict.fromkeys(["mild_1", "mild_2"], self.mild_view())
 
     def objective(self, step: Step) -> Terms:
-        return self.contrast(*self.project(step, list(self.views())))
+        features = step.stack(*self.views())
+        return self.contrast(features, step.heads("scl_projector", features))

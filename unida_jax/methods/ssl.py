@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 
-import jax.numpy as jnp
-from jaxtyping import Array, Float
-
 from unida_jax.data.views import Augmentation, Jitter, View
 from unida_jax.losses import simsiam_loss, unit
 from unida_jax.methods.base import AddOn, Terms
@@ -40,10 +37,6 @@ class TwoViews(AddOn):
         width = self.setting.head_width
         return Head(SimSiamProjector(width, width), self.setting.width)
 
-    def project(self, step: Step, head: str) -> Float[Array, "2 batch width"]:
-        """Both views' projections, each from its own BatchNorm pass."""
-        return jnp.stack([step.heads(head, step.features(view)) for view in VIEWS])
-
 
 @dataclass(frozen=True)
 class SimSiam(TwoViews):
@@ -64,8 +57,8 @@ class SimSiam(TwoViews):
         return {"ssl_projector": self.projector(), "ssl_predictor": Head(predictor, width)}
 
     def objective(self, step: Step) -> Terms:
-        projections = self.project(step, "ssl_projector")
-        predictions = jnp.stack([step.heads("ssl_predictor", z) for z in projections])
+        projections = step.heads("ssl_projector", step.stack(*VIEWS))
+        predictions = step.heads("ssl_predictor", projections)
         step.log("ssl_spread", unit(projections[0]).var(axis=0).sum())
         where = step.is_common(VIEWS[0]) if self.common_only else None
         return {"ssl": simsiam_loss(predictions, projections, where)}

@@ -37,13 +37,11 @@ class Adversarial(BottleneckClassifier):
         return schedules.reversal_ramp(2 * step.count / self.setting.horizon)
 
     def alignment_loss(
-        self, step: Step, embeddings: list[Features], weights: list[Weights]
+        self, step: Step, embeddings: Float[Array, "2 batch dim"], weights: list[Weights]
     ) -> Float[Array, ""]:
         """The discriminator's weighted loss on source and target, reversed below it."""
-        source, target = (
-            step.heads("discriminator", adversarial.reverse_gradient(x, self.reversal(step)))[:, 0]
-            for x in embeddings
-        )
+        reversed_below = adversarial.reverse_gradient(embeddings, self.reversal(step))
+        source, target = step.heads("discriminator", reversed_below)[..., 0]
         return adversarial.domain_loss(source, target, *weights)
 
 
@@ -61,11 +59,10 @@ class UAN(Adversarial):
         return super().heads() | {"domain_similarity": self.discriminator()}
 
     def objective(self, step: Step) -> Terms:
-        embeddings = [step.heads("bottleneck", step.features(v)) for v in ("source", "target")]
-        source_logits, target_logits = (step.heads("classifier", x) for x in embeddings)
-        source_similarity, target_similarity = (
-            step.heads("domain_similarity", jax.lax.stop_gradient(x))[:, 0] for x in embeddings
-        )
+        embeddings = step.heads("bottleneck", step.stack("source", "target"))
+        source_logits, target_logits = step.heads("classifier", embeddings)
+        similarities = step.heads("domain_similarity", jax.lax.stop_gradient(embeddings))
+        source_similarity, target_similarity = similarities[..., 0]
         scores = [
             -adversarial.transferability(source_logits / SOURCE_TEMPERATURE, source_similarity),
             adversarial.transferability(target_logits, target_similarity),

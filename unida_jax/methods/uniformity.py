@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from unida_jax.losses import alignment_loss, uniformity_loss, unit
 from unida_jax.methods.base import Terms
 from unida_jax.methods.context import Head, Step
-from unida_jax.methods.ssl import TwoViews
+from unida_jax.methods.ssl import VIEWS, TwoViews
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Uniformity(TwoViews):
         return {"uniformity_projector": self.projector()}
 
     def objective(self, step: Step) -> Terms:
-        embeddings = unit(self.project(step, "uniformity_projector"))
+        embeddings = unit(step.heads("uniformity_projector", step.stack(*VIEWS)))
         return {
             "alignment": alignment_loss(embeddings),
             "uniformity": (uniformity_loss(embeddings[0]) + uniformity_loss(embeddings[1])) / 2,

@@ -99,9 +99,10 @@ class UniOT(Method):
         return {"queue": self.embed(passes.heads, features), "queue_indices": indices}
 
     def objective(self, step: Step) -> Terms:
-        target = self.embed(step.heads, step.features("target"))
+        source, target = self.embed(step.heads, step.stack("source", "target"))
+        logits = step.heads("classes", source) / self.temperature
         terms = {
-            "classification": cross_entropy(step.logits("source"), step.labels()),
+            "classification": cross_entropy(logits, step.labels()),
             "discovery": self.discovery_loss(step, target),
             "detection": self.detection_loss(step, target),
         }

@@ -1,4 +1,8 @@
-"""Small networks on top of features, initialised as PyTorch does, since the recipes assume it."""
+"""Small networks on top of features, initialised as PyTorch does, since the recipes assume it.
+
+Each takes a batch, or a stack of views' batches. A stack gives what separate calls in that order
+would, but shares each matrix product, which at a batch of 36 is limited by reading the weights.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -9,6 +13,7 @@ from jaxtyping import Array, Float
 
 from unida_jax.models.normalization import BatchNorm
 
+Rows = Float[Array, "*views batch _"]
 Initializer = jax.nn.initializers.Initializer
 FAN_IN_UNIFORM = jax.nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
 
@@ -21,9 +26,10 @@ class Linear(nn.Module):
     kernel_init: Initializer = FAN_IN_UNIFORM
 
     @nn.compact
-    def __call__(self, x: Float[Array, "n dim"], train: bool = False) -> Float[Array, "n width"]:
+    def __call__(self, x: Rows, train: bool = False) -> Rows:
         fan_in = x.shape[-1]
-        y = x @ self.param("kernel", self.kernel_init, (fan_in, self.width), jnp.float32)
+        kernel = self.param("kernel", self.kernel_init, (fan_in, self.width), jnp.float32)
+        y = (x.reshape(-1, fan_in) @ kernel).reshape(*x.shape[:-1], self.width)
         if not self.use_bias:
             return y
         bound = fan_in**-0.5
@@ -44,11 +50,11 @@ class Mlp(nn.Module):
     hidden_bias: bool = True
 
     @nn.compact
-    def __call__(self, x: Float[Array, "n dim"], train: bool = False) -> Float[Array, "n width"]:
+    def __call__(self, x: Rows, train: bool = False) -> Rows:
         for layer, width in enumerate(self.hidden):
             x = Linear(width, self.hidden_bias, name=f"hidden_{layer}")(x)
             if self.batch_norm:
-                x = BatchNorm(name=f"norm_{layer}")(x, train)
+                x = _by_view(BatchNorm(name=f"norm_{layer}"), x, train)
             x = nn.Dropout(self.dropout, deterministic=not train)(self.activation(x))
         return x if self.width is None else Linear(self.width, name="output")(x)
 
@@ -60,10 +66,10 @@ class SimSiamProjector(nn.Module):
     width: int
 
     @nn.compact
-    def __call__(self, x: Float[Array, "n dim"], train: bool = False) -> Float[Array, "n width"]:
+    def __call__(self, x: Rows, train: bool = False) -> Rows:
         body = Mlp((self.hidden,) * 2, None, batch_norm=True, hidden_bias=False, name="body")
         x = Linear(self.width, use_bias=False, name="output")(body(x, train))
-        return BatchNorm(use_scale=False, use_bias=False, name="norm")(x, train)
+        return _by_view(BatchNorm(use_scale=False, use_bias=False, name="norm"), x, train)
 
 
 class Adapter(nn.Module):
@@ -72,6 +78,10 @@ class Adapter(nn.Module):
     hidden: int = 128
 
     @nn.compact
-    def __call__(self, x: Float[Array, "n dim"], train: bool = False) -> Float[Array, "n dim"]:
+    def __call__(self, x: Rows, train: bool = False) -> Rows:
         hidden = nn.relu(Linear(self.hidden, name="down")(x))
         return x + Linear(x.shape[-1], False, jax.nn.initializers.zeros, name="up")(hidden)
+
+
+def _by_view(norm: BatchNorm, x: Rows, train: bool) -> Rows:
+    return norm(x, train) if x.ndim == 2 else jnp.stack([norm(view, train) for view in x])

@@ -198,7 +198,8 @@ class TableFeed(Feed):
                     for copy in range(max(2, len(names)))
                 ]
                 tables[table] = np.stack(copies)
-        return self.devices.replicate((widen(tables), self.source_labels))
+        tables = {name: _padded(table, axis=-2) for name, table in widen(tables).items()}
+        return self.devices.replicate((tables, _padded(self.source_labels, axis=0)))
 
     def encode(
         self, phase: Phase, variables: Arrays, batch: Batch, key: PRNGKeyArray
@@ -240,3 +241,10 @@ class TableFeed(Feed):
     ) -> Float[np.ndarray, "n dim"]:
         table = self._plain[domain]
         return model.adapt(table if indices is None else table[indices])
+
+
+def _padded(array: np.ndarray, axis: int) -> np.ndarray:
+    """Rounds the item count up, so that tasks of similar size share one compiled program."""
+    widths = [(0, 0)] * array.ndim
+    widths[axis] = (0, -array.shape[axis] % 4096)
+    return np.pad(array, widths)

@@ -54,7 +54,10 @@ class History:
         )
 
     def add(
-        self, steps: range, columns: Mapping[str, Float[np.ndarray, " steps"]], scores: Row
+        self,
+        steps: range,
+        columns: Mapping[str, Float[np.ndarray | jax.Array, " steps"]],
+        scores: Row,
     ) -> None:
         """Records some steps, and any scores that were measured after the last of them."""
         table = zip(*(column.tolist() for column in columns.values()), strict=True)
