@@ -13,12 +13,15 @@ from benchmarks.job import Job, Result
 
 # The baselines reuse freed memory and get huge pages, as `unida_jax.models.memory` has us do.
 ALLOCATOR = f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**40}:glibc.malloc.hugetlb=1"
+# Small cached blocks split the large free ones, which costs gigabytes in a train step.
+UNFRAGMENTED = ":glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"
 
 
 def measure(job: Job) -> Result | None:
     """None if the job failed; its error is on standard error."""
     plain = job.side == "ours" or os.environ.get("UNIDA_REUSE_MEMORY") == "0"
-    allocator = {} if plain else {"GLIBC_TUNABLES": ALLOCATOR}
+    settings = ALLOCATOR + (UNFRAGMENTED if job.work == "finetune" else "")
+    allocator = {} if plain else {"GLIBC_TUNABLES": settings}
     done = subprocess.run(
         [sys.executable, "-m", "benchmarks.worker", json.dumps(vars(job), default=str)],
         cwd=Path(__file__).parents[1],

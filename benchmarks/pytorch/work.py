@@ -53,7 +53,8 @@ def finetune(job: Job) -> Result:
 
         return learner.step(next(counter), encode)
 
-    batches = zip(loader("source"), loader("target"), strict=True)
+    domains = dict.fromkeys(view.domain for view in learner.views.values())
+    batches = zip(*map(loader, domains), strict=True)
     resident = [
         ({name: images.to(DEVICE) for name, images in views.items()}, *rest)
         for views, *rest in next(batches)
