@@ -10,16 +10,19 @@ import argparse
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from ml_collections import ConfigDict
 
 import unida_jax
 from unida_jax.data.benchmarks import get_benchmark
-from unida_jax.data.task import Task
+from unida_jax.data.splits import Split
 from unida_jax.evaluation import scores
 from unida_jax.training import resolution
 
+OFFICE31 = get_benchmark("office31")
 SPLITS = {
     "general": (10, 10, 11),
     "extreme": (5, 24, 2),
@@ -28,7 +31,44 @@ SPLITS = {
     "closed": (31, 0, 0),
 }
 SHUFFLES = range(101, 111)
-Measure = Callable[[dict], Sequence[float]]
+Labelled = tuple[np.ndarray, np.ndarray]
+"""Features, and their class names."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One Office-31 task under one split."""
+
+    data_dir: Path
+    backbone: str
+    source: str
+    target: str
+    split: Split
+
+    def config(self) -> ConfigDict:
+        """`unida adapt`'s config for it."""
+        fields = asdict(self) | {"benchmark": "office31", "progress": False}
+        return unida_jax.get_config("adapt", **fields)
+
+    def domains(self) -> tuple[Labelled, Labelled]:
+        """The source and the target, cut from features that all splits share."""
+        source, target = _whole_domains(replace(self, split=Split()))
+        classes = OFFICE31.class_split(self.split)
+        return _only(source, classes.source_classes), _only(target, classes.target_classes)
+
+
+@functools.cache
+def _whole_domains(case: Case) -> tuple[Labelled, Labelled]:
+    task = resolution.read_task(case.config())
+    backbone, names = unida_jax.train(case.config()).model.frozen_backbone, np.array(task.classes)
+    assert backbone
+    source, target = backbone.features(task.source), backbone.features(task.target)
+    return (source, names[task.source_labels]), (target, names[task.target_labels])
+
+
+def _only(domain: Labelled, classes: Sequence[str]) -> Labelled:
+    kept = np.isin(domain[1], classes)
+    return domain[0][kept], domain[1][kept]
 
 
 def headline(result: dict) -> float:
@@ -36,47 +76,50 @@ def headline(result: dict) -> float:
     return result["known_accuracy"] if result["h_score"] is None else result["h_score"]
 
 
-def whole_target(fields: dict) -> list[float]:
+def score(source: Labelled, seen: np.ndarray, scored: Labelled) -> float:
+    """The headline score on `scored` after adapting to the rows `seen`."""
+    model = unida_jax.UniDAClassifier().fit(*source, seen)
+    classes, predicted = list(model.classes_), model.predict(scored[0])
+    labels, closest = (
+        np.array([classes.index(name) if name in classes else len(classes) for name in names])
+        for names in (scored[1], predicted)
+    )
+    rejected = closest == len(classes)
+    return headline(scores.score(labels, closest, rejected, rejected.astype(float), classes))
+
+
+def from_images(case: Case) -> list[float]:
     """The score of an ordinary run."""
-    return [headline(unida_jax.train(unida_jax.get_config("adapt", **fields)).result or {})]
+    return [headline(unida_jax.train(case.config()).result or {})]
 
 
-def half_target(fields: dict) -> list[float]:
-    """Scores on every other target image, when adapted on: all, those images, and the others."""
-    config = unida_jax.get_config("adapt", **fields)
-    task, run = resolution.read_task(config), unida_jax.train(config)
-    source, target = run.model.embed(task.source), run.model.embed(task.target)
-    order = task.target.content_order
-    half, others = order[::2], order[1::2]
-    return [_score(task, source, target, seen, half) for seen in (order, half, others)]
+def from_features(case: Case) -> list[float]:
+    """The same without reading every image again, for many splits."""
+    source, target = case.domains()
+    return [score(source, target[0], target)]
 
 
-def _score(
-    task: Task, source: np.ndarray, target: np.ndarray, seen: np.ndarray, scored: np.ndarray
-) -> float:
-    assert task.target_labels is not None
-    model = unida_jax.UniDAClassifier().fit(source, task.source_labels, target[seen])
-    closest, unknown = model.closest_class(target[scored]), model.unknown_score(target[scored])
-    labels, rejected = task.target_labels[scored], unknown > model.threshold_
-    return headline(scores.score(labels, closest, rejected, unknown, task.classes))
+def on_half(case: Case) -> list[float]:
+    """Scores on a random half of the target, after adapting to: all, that half, the other half."""
+    source, (rows, names) = case.domains()
+    half, others = np.array_split(np.random.default_rng(0).permutation(len(rows)), 2)
+    scored = rows[half], names[half]
+    return [score(source, seen, scored) for seen in (rows, rows[half], rows[others])]
 
 
-def print_table(measure: Measure, seeds: Sequence[int | None], options: argparse.Namespace) -> None:
+def print_table(
+    measure: Callable[[Case], list[float]],
+    seeds: Sequence[int | None],
+    options: argparse.Namespace,
+) -> None:
     """A row per backbone, and in each cell the mean over the six tasks and the seeds."""
     print("| Backbone |", *(f"{name} |" for name in SPLITS))
     for backbone in options.backbones:
         cells = []
         for counts in SPLITS.values():
-            split = dict(zip(("common", "source_private", "target_private"), counts, strict=True))
-            fields = {"benchmark": "office31", "data_dir": options.folder, "backbone": backbone}
-            runs = itertools.product(get_benchmark("office31").tasks, seeds)
             values = [
-                measure(
-                    fields
-                    | {"source": source, "target": target, "progress": False}
-                    | {"split": split | {"seed": seed}}
-                )
-                for (source, target), seed in runs
+                measure(Case(options.folder, backbone, *domains, Split(*counts, seed)))
+                for domains, seed in itertools.product(OFFICE31.tasks, seeds)
             ]
             cells.append(" / ".join(f"{mean:.1f}" for mean in np.mean(values, axis=0)))
         print(f"| `{backbone}` |", *(f"{cell} |" for cell in cells), flush=True)
@@ -95,9 +138,9 @@ def write_embeddings(options: argparse.Namespace) -> None:
 
 
 WORK: dict[str, Callable[[argparse.Namespace], None]] = {
-    "table": functools.partial(print_table, whole_target, [None]),
-    "shuffles": functools.partial(print_table, whole_target, SHUFFLES),
-    "halves": functools.partial(print_table, half_target, SHUFFLES[:1]),
+    "table": functools.partial(print_table, from_images, [None]),
+    "shuffles": functools.partial(print_table, from_features, SHUFFLES),
+    "halves": functools.partial(print_table, on_half, SHUFFLES[:1]),
     "embeddings": write_embeddings,
 }
 

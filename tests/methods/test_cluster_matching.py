@@ -56,6 +56,15 @@ def test_one_setting_serves_every_overlap_for_seen_and_new_rows(source, target):
     assert_right(model, *draw(target, shifted=True, seed=1), share=0.9)
 
 
+def test_the_threshold_tightens_only_where_the_target_holds_unknown_classes():
+    closed, rare, general = (
+        fit(draw(range(6)), draw(range(8), each=[40] * 6 + [n, n], shifted=True)[0]).threshold_
+        for n in (0, 10, 60)
+    )
+    assert closed == pytest.approx(cluster_matching.LENIENT, abs=0.01)
+    assert general + 0.05 < rare < closed - 0.05
+
+
 def test_unknown_rows_are_grouped_by_kind_with_the_largest_group_first():
     rows, labels = draw(range(8), each=[30] * 5 + [20, 45, 30], shifted=True)
     groups = fit(draw(range(5)), rows).unknown_group(rows)
@@ -64,7 +73,7 @@ def test_unknown_rows_are_grouped_by_kind_with_the_largest_group_first():
 
 
 def test_kinds_that_the_target_lacked_are_judged_when_they_turn_up():
-    model = fit(draw(range(10)), draw(range(5), shifted=True)[0])
+    model = fit(draw(range(10)), draw([*range(5), 15, 16], shifted=True)[0])
     assert_right(model, *draw([20, 21], shifted=True), share=0.8)
     assert_right(model, *draw([7, 8], shifted=True), share=0.5)
 

@@ -38,13 +38,15 @@ GOOD = 0.95
 """The quantile of the target's matches that shows what a good match is under this shift."""
 STRICTEST, MILDEST = 1.3, 0.5
 """The power of a class's presence where the target uses none, and all, of the source classes."""
+DOUBTFUL, MANY = 0.5, 0.15
+"""A target surely holds unknown classes if the share `MANY` of it scores above `DOUBTFUL`."""
+LENIENT, TIGHTENING = 0.62, 0.27
+"""The threshold where nothing is doubtful, and the most by which it falls."""
 
 
 @dataclass(frozen=True)
 class ClusterMatching(Method):
     """Accepts an image if its class is present in the target and it is near that class's core."""
-
-    threshold = 0.47
 
     @classmethod
     def recipe(cls, problem: Problem) -> Recipe:
@@ -72,10 +74,11 @@ class ClusterMatching(Method):
         rule["strictness"] = STRICTEST + (MILDEST - STRICTEST) * in_use
 
         scores = _unknown_score(rule, closest, match)
+        rule["threshold"] = _threshold(scores, rule["good_match"])
         # The worst image forms a group even if it is accepted, for later ones to join.
-        unknown = (scores > self.threshold) | (scores == scores.max())
+        unknown = (scores > rule["threshold"]) | (scores == scores.max())
         rule["groups"] = group_centres(clusters[unknown][:LANDMARKS])
-        return jax.tree.map(np.float32, rule | {"threshold": self.threshold})
+        return jax.tree.map(np.float32, rule)
 
     def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
         rows = (directions(features) - rule["centre"]) @ rule["whitener"]
@@ -147,11 +150,17 @@ def _unknown_score(rule: Arrays, closest: Rows, match: Rows) -> Rows:
     return 1 - membership * presence ** rule["strictness"]
 
 
+def _threshold(scores: Rows, good_match: float) -> float:
+    """Tight only if there are unknown classes to find, and the shift is mild enough to tell."""
+    suspicion = min(1.0, float((scores > DOUBTFUL).mean()) / MANY)
+    return LENIENT - TIGHTENING * suspicion * good_match
+
+
 def _admit_newcomers(rule: Arrays, alone: Rows, closest: Rows, scores: Rows) -> tuple[Rows, Rows]:
     """A clear match needs no core, so a class that the target lacked can still turn up later."""
     cosines = directions(alone) @ rule["classes"].T
     best, match = cosines.argmax(axis=1), cosines.max(axis=1)
     own_scores = 1 - match / rule["good_match"]
-    clear = (match > rule["strengths"][best]) & (own_scores < rule["threshold"])
+    clear = (match > rule["strengths"][best]) & (own_scores < DOUBTFUL)
     lowered = jnp.minimum(own_scores, scores)
     return jnp.where(clear, best, closest), jnp.where(clear, lowered, scores)
