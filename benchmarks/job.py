@@ -33,7 +33,7 @@ class Job:
     workers: int = _option(min((os.cpu_count() or 2) // 2, 16), "processes in each PyTorch loader")
     width: int = _option(2048, "of the cached features")
     steps: int = _option(5000, "of each task on cached features")
-    baseline_steps: int = _option(5000, "PyTorch runs so many of them; the rest are extrapolated")
+    timed_steps: int = _option(5000, "so many of them are run; the rest are extrapolated")
     tasks: int = _option(6, "so many of the six are run; the rest are extrapolated")
 
 

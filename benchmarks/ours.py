@@ -6,7 +6,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from typing import Any
+from unittest import mock
 
 import jax
 import numpy as np
@@ -18,7 +20,7 @@ from unida_jax.data.task import load_inputs
 from unida_jax.models.cpu import on_cpu
 from unida_jax.models.memory import make_room, reuse_freed_memory
 from unida_jax.training import resolution, trainer
-from unida_jax.training.feeds import ImageFeed
+from unida_jax.training.feeds import ImageFeed, TableFeed
 from unida_jax.training.run import build_model
 from unida_jax.training.state import TrainState
 
@@ -96,12 +98,29 @@ def extract(job: Job) -> Result:
 def cached(job: Job) -> Result:
     """Whole runs, from reading the files to scoring the target, with nothing compiled before."""
     os.environ["UNIDA_CACHE_DIR"] = tempfile.mkdtemp(dir=job.folder)
+    return time_tasks(job, _cached_task)
 
-    def task_seconds(job: Job, source: str, target: str) -> float:
-        files = {"source": f"{job.folder / source}.npz", "target": f"{job.folder / target}.npz"}
-        return seconds(lambda: unida_jax.train(config(job, job.name, steps=job.steps, **files)))
 
-    return time_tasks(job, task_seconds)
+def _cached_task(job: Job, source: str, target: str) -> float:
+    """Seconds for `job.steps`; those beyond `job.timed_steps` count as the median one."""
+    steps = min(job.steps, job.timed_steps)
+    # CMU must meet all its phases. The others keep their pace, at which MLNet refreshes its sets.
+    horizon = steps if job.name == "cmu" else job.steps
+    files = {"source": f"{job.folder / source}.npz", "target": f"{job.folder / target}.npz"}
+    fields = config(job, job.name, steps=steps, horizon=horizon, **files)
+    advance, calls = TableFeed.advance, []
+
+    def watched(feed: TableFeed, state: TrainState, phase: str, steps: range) -> Any:
+        calls.append((steps.start, time.perf_counter()))
+        result = advance(feed, state, phase, steps)
+        calls.append((steps.stop, time.perf_counter()))
+        return result
+
+    with mock.patch.object(TableFeed, "advance", watched):
+        total = seconds(lambda: unida_jax.train(fields))
+    # From the end of one call to the end of the next, so with the loop's own work between them.
+    taken, elapsed = np.diff(calls[:1] + calls[1::2], axis=0).T
+    return total + (job.steps - steps) * np.median(elapsed / taken)
 
 
 def feed(job: Job) -> Result:

@@ -57,7 +57,7 @@ def test_each_baseline_has_our_passes_and_heads(name, frozen):
 
 
 def test_the_command_prints_a_line_for_each_side():
-    small = ["--images=20", "--width=32", "--steps=20", "--baseline-steps=10", "--tasks=1"]
+    small = ["--images=20", "--width=32", "--steps=20", "--timed-steps=10", "--tasks=1"]
     output = run("benchmarks", "cached:dance", "--sides", "ours", "official", *small)
     rows = [line.replace("|", " ").split() for line in output.splitlines() if "dance" in line]
     assert [row[1] for row in rows] == ["ours", "official"]

@@ -87,7 +87,7 @@ def cached(job: Job) -> Result:
 
 
 def _cached_task(job: Job, *domains: str) -> float:
-    """Seconds for `job.steps`; those beyond `job.baseline_steps` count as the median one."""
+    """Seconds for `job.steps`; those beyond `job.timed_steps` count as the median one."""
     start = time.perf_counter()
     source, target = (np.load(job.folder / f"{name}.npz") for name in domains)
     tables = {
@@ -95,7 +95,7 @@ def _cached_task(job: Job, *domains: str) -> float:
         for name, arrays in (("source", source), ("target", target))
     }
     labels, (size, width) = torch.from_numpy(source["labels"]).to(DEVICE), tables["target"].shape
-    steps = min(job.steps, job.baseline_steps)
+    steps = min(job.steps, job.timed_steps)
     sizes = Sizes(data.CLASSES, width, size, job.batch_size, steps, frozen=True)
     adapter, parts = Adapter(width).to(DEVICE), methods.build(job.name, sizes)
     learner = Learner(adapter, [part.to(DEVICE) for part in parts], job.side != "official")
