@@ -1,5 +1,6 @@
 import os
 
+import jax
 import pytest
 
 # No test may download a data set.
@@ -11,3 +12,11 @@ def private_folders(tmp_path_factory):
     """Keeps the tests, and the processes that they start, out of the user's caches."""
     os.environ["UNIDA_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["UNIDA_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture
+def quick_compilation():
+    """For tests that compile many programs and run each on a few numbers."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)

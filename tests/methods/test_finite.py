@@ -37,7 +37,7 @@ def encode(phase, variables, batch, key):
 
 @pytest.mark.parametrize("classes", [2, pytest.param(345, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("fields", variants.ALL)
-def test_a_step_stays_finite(fields, classes):
+def test_a_step_stays_finite(fields, classes, quick_compilation):
     setting = Setting(classes, SIZE, SIZE, width=WIDTH, batch_size=BATCH, horizon=2)
     options = combination.recipe(fields["method"], setting).options | fields["options"]
     joined = combination.combine(fields["method"], setting, options)

@@ -52,9 +52,13 @@ def every_method(tmp_path_factory):
 @pytest.mark.parametrize("name", [variant.id for variant in EVERY])
 @pytest.mark.parametrize("devices", [2, 4])
 def test_every_method_ends_alike_on_more_devices(every_method, name, devices):
-    assert_same_checkpoint(every_method / f"{name}-1", every_method / f"{name}-{devices}", 1e-7)
+    tolerance = 1e-4 if name == "cluster_matching" else 1e-7  # Its rule is kept in float32.
+    assert_same_checkpoint(
+        every_method / f"{name}-1", every_method / f"{name}-{devices}", tolerance
+    )
 
 
+@pytest.mark.slow
 def test_a_batch_of_36_on_8_devices(tmp_path):
     config = CONFIG | {"method": "ovanet", "batch_size": 36}
     train_on(8, {tmp_path / "eight": config})
