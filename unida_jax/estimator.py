@@ -65,7 +65,8 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
             unlabelled = np.isin(labels.astype(str), ["-1", "-1.0", UNKNOWN])
             if not unlabelled.any():
                 raise UserError(
-                    'There is no target. Pass X_target, or add its rows to X, labelled -1 or "unknown".'
+                    "There is no target. Pass X_target, or add its rows to X, labelled -1 or "
+                    '"unknown".'
                 )
             source, target, labels = source[~unlabelled], source[unlabelled], labels[~unlabelled]
         else:
