@@ -12,7 +12,7 @@ pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="tunes
 
 BLOCK = 2**28
 # A machine that seems to have 1 GB makes a block of 256 MB a large one.
-PRELUDE = f"""
+PRELUDE = """
 import mmap, os, re
 os.sysconf = lambda name, real=os.sysconf: 2**30 // mmap.PAGESIZE if "PHYS" in name else real(name)
 from unida_jax.models import memory
@@ -26,11 +26,12 @@ traces = []
 @jax.jit
 def step(x):
     traces.append(x)
-    return jax.lax.optimization_barrier(x * jax.numpy.arange({BLOCK} // 4))[x.astype(int)]
+    return (x @ x.T)[x[0, 0].astype(int), x[0, 1].astype(int)]  # The product is the block.
 
 def call():
-    memory.make_room(step, np.float32(2))
-    assert step(np.float32(2)) == 4 and len(traces) == 1
+    x = np.ones((2**13, 16), np.float32)
+    memory.make_room(step, x)
+    assert step(x) == 16 and len(traces) == 1
 
 before = resident()
 call()
