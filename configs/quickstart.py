@@ -1,6 +1,9 @@
 """Digits rendered from fonts → handwritten digits, with a small network and no download.
 
 unida train --config=quickstart --workdir=runs/quickstart
+
+It takes about 35 s on two cores, and ends near an H-score of 70. It is a demonstration, not a
+benchmark: of four methods tried, this one scored best here.
 """
 
 from ml_collections import ConfigDict
