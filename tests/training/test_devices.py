@@ -28,22 +28,22 @@ EVERY = [*variants.METHODS, *variants.ADDONS]
 
 
 def environment(devices, **more):
-    # These runs are all compilation, which this flag shortens.
-    flags = {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_backend_optimization_level=0"}
-    return os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)} | flags | more
+    return os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"} | more
 
 
-def train_on(devices, configs):
+def train_on(devices, configs, **variables):
     runs = json.dumps({str(folder): config for folder, config in configs.items()})
     command = [sys.executable, "-c", TRAIN_ALL, str(devices), runs]
-    subprocess.run(command, env=environment(devices), check=True)
+    subprocess.run(command, env=environment(devices, **variables), check=True)
 
 
 @pytest.fixture(scope="module")
 def every_method(tmp_path_factory):
     root = tmp_path_factory.mktemp("devices")
     for devices in (1, 2, 4):
-        train_on(devices, {root / f"{x.id}-{devices}": CONFIG | x.values[0] for x in EVERY})
+        configs = {root / f"{x.id}-{devices}": CONFIG | x.values[0] for x in EVERY}
+        # These runs are all compilation. The flag changes rounding, so all of them need it.
+        train_on(devices, configs, XLA_FLAGS="--xla_backend_optimization_level=0")
     return root
 
 
