@@ -61,6 +61,12 @@ def default_config() -> ConfigDict:
     return config
 
 
+@functools.cache
+def default_fields() -> dict[str, Any]:
+    """`default_config` under dotted names. It is shared, so do not change it."""
+    return flatten(default_config())
+
+
 def benchmark_config(benchmark: str, split: str, method: str) -> ConfigDict:
     """A benchmark's first task under one of its named splits."""
     from unida_jax.data.benchmarks import get_benchmark
@@ -111,7 +117,7 @@ def set_field(config: ConfigDict, name: str, value: Any) -> None:
         with config[section].ignore_type():
             config[section][key] = _literal(value)
         return
-    defaults = _defaults()
+    defaults = default_fields()
     check_choice("config field", name, [*defaults, *(f"{s}.NAME" for s in OPEN_SECTIONS)])
     parent = config[section] if section else config
     kind = parent.get_type(key)
@@ -132,11 +138,6 @@ def convert(name: str, value: Any, kind: type) -> Any:
             pass
     wanted = {bool: "true or false", int: "a whole number", float: "a number"}.get(kind, "text")
     raise UserError(f"The config field {name} must be {wanted}, not {value!r}.")
-
-
-@functools.cache
-def _defaults() -> dict[str, Any]:
-    return flatten(default_config())
 
 
 def _literal(value: Any) -> Any:

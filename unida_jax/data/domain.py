@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Float32, Int, UInt8
@@ -54,6 +54,17 @@ class Domain:
     def content_order(self) -> Int[np.ndarray, " items"]:
         """Indices that line the items up the same way however they were named or listed."""
         return np.argsort(np.array(self.digests, "S"), kind="stable")
+
+    def select(self, indices: Iterable[int]) -> "Domain":
+        """These items, in this order."""
+        rows, read = [int(index) for index in indices], self.read
+        return dataclasses.replace(
+            self,
+            paths=[self.paths[row] for row in rows],
+            digests=[self.digests[row] for row in rows],
+            features=None if self.features is None else self.features[rows],
+            read=read and (lambda position: read(rows[position])),
+        )
 
     def decode(self, index: int, side: int) -> tuple[UInt8[np.ndarray, "side side 3"], float]:
         """The whole upright image squashed to a square, and its width over its height."""

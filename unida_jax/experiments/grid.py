@@ -10,7 +10,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from unida_jax.config import OPEN_SECTIONS, default_config, flatten, get_config
+from unida_jax.config import OPEN_SECTIONS, default_fields, flatten, get_config
 from unida_jax.data.benchmarks import get_benchmark
 from unida_jax.data.inputs import check_data_dir, locate
 from unida_jax.data.splits import Split
@@ -120,7 +120,7 @@ def _applicable_fields(config: ConfigDict) -> dict[str, Any]:
 
 def _settings_key(fields: Mapping[str, Any]) -> str:
     """A hash that a later release's new fields, or writing 1 as 1.0, leave unchanged."""
-    defaults = flatten(default_config())
+    defaults = default_fields()
     return digest(
         {
             name: float(value) if isinstance(value, int) else value

@@ -87,7 +87,11 @@ class UniOT(Method):
         return unit(heads("projector", features))
 
     def logits(self, heads: Heads, features: Features) -> Float[Array, "batch classes"]:
-        return heads("classes", self.embed(heads, features)) / self.temperature
+        return self.classify(heads, self.embed(heads, features))
+
+    def classify(self, heads: Heads, embeddings: Features) -> Float[Array, "batch classes"]:
+        """`logits`, from embeddings."""
+        return heads("classes", embeddings) / self.temperature
 
     def refreshes_at(self, step: int) -> bool:
         return step == 0
@@ -100,9 +104,8 @@ class UniOT(Method):
 
     def objective(self, step: Step) -> Terms:
         source, target = self.embed(step.heads, step.stack("source", "target"))
-        logits = step.heads("classes", source) / self.temperature
         terms = {
-            "classification": cross_entropy(logits, step.labels()),
+            "classification": cross_entropy(self.classify(step.heads, source), step.labels()),
             "discovery": self.discovery_loss(step, target),
             "detection": self.detection_loss(step, target),
         }
@@ -144,8 +147,7 @@ class UniOT(Method):
         batch = slice(self.queue_length, len(rows))
         selected = found.selected[batch] & warm
         step.log("selected", selected.mean())
-        logits = step.heads("classes", target) / self.temperature
-        return cross_entropy(logits, found.labels[batch], selected)
+        return cross_entropy(self.classify(step.heads, target), found.labels[batch], selected)
 
     def detect(
         self, heads: Heads, rows: Features, marginal: Float[Array, " classes"], draw: detection.Draw

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
-from unida_jax.config import default_config, flatten
+from unida_jax.config import default_fields
 from unida_jax.data.benchmarks import BENCHMARKS, Benchmark
 from unida_jax.data.names import some
 from unida_jax.errors import UserError, check_choice
@@ -134,7 +134,7 @@ def _split_settings(
     }
     explained = {"checksum"} if len(weights) == len({entry[:2] for entry in weights}) else set()
 
-    plain = flatten(default_config()) | {"image_size": 224, "backbone": None, "frozen": None}
+    plain = default_fields() | {"image_size": 224, "backbone": None, "frozen": None}
     shared = {
         name: settings[0][name]
         for name in names

@@ -4,6 +4,7 @@ import base64
 import io
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 
 from PIL import Image
 
@@ -18,11 +19,10 @@ SIDE = 96
 
 def thumbnails(domain: Domain, indices: Iterable[int]) -> dict[int, str]:
     """A JPEG `data:` address for each index. Embeddings have none."""
-    rows, read = sorted(set(indices)), domain.read
-    if read is None or not rows:
+    rows = sorted(set(indices))
+    if domain.read is None or not rows:
         return {}
-    paths, digests = ([column[row] for row in rows] for column in (domain.paths, domain.digests))
-    chosen = Domain("thumbnails", paths, digests, read=lambda position: read(rows[position]))
+    chosen = replace(domain.select(rows), name="thumbnails")
     try:
         squares, aspects = ImageCache(chosen, SIDE).take(range(len(rows)))
     except UserError as error:  # A file that has gone since training must not cost the run.

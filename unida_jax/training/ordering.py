@@ -6,7 +6,6 @@ class folders betrays its label, tells a method nothing.
 
 from dataclasses import replace
 
-from unida_jax.data.domain import Domain
 from unida_jax.data.task import Task
 
 
@@ -15,19 +14,8 @@ def in_content_order(task: Task) -> Task:
     labels = task.target_labels
     return replace(
         task,
-        source=_ordered(task.source),
-        target=_ordered(task.target),
+        source=task.source.select(task.source.content_order),
+        target=task.target.select(task.target.content_order),
         source_labels=task.source_labels[task.source.content_order],
         target_labels=None if labels is None else labels[task.target.content_order],
-    )
-
-
-def _ordered(domain: Domain) -> Domain:
-    order, read = domain.content_order.tolist(), domain.read
-    return replace(
-        domain,
-        paths=[domain.paths[index] for index in order],
-        digests=[domain.digests[index] for index in order],
-        features=None if domain.features is None else domain.features[order],
-        read=read and (lambda index: read(order[index])),
     )
