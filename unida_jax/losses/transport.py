@@ -43,7 +43,7 @@ def unbalanced_plan(
     """Transport that may leave samples and classes short of their mass. Rows of mass 0 are padding.
 
     A plain round shrinks the error by τ² = 0.96. Over-relaxed by Young's optimal factor it shrinks
-    by 0.67, so that 40 rounds do the work of 300 (Lehmann et al., 2022).
+    by 0.67, so that 40 rounds do the work of 300.
     """
     relaxation = 2 / (1 + math.sqrt(1 - tau**2))
     # With the samples on the last axis, a CPU vectorises the sums in both directions.
