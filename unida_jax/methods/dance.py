@@ -38,10 +38,11 @@ class DANCE(Method):
         embeddings, indices = unit(step.features("target")), step.indices("target")
         # The loss masks the batch's rows, so they can be written first, which saves a copy.
         bank = step.memory["bank"].at[indices].set(jax.lax.stop_gradient(embeddings))
-        logits, step.memory["bank"] = step.logits("target"), bank
+        step.memory["bank"] = bank
+        source_logits, logits = self.logits(step.heads, step.stack("source", "target"))
         boundary = math.log(self.setting.num_classes) / 2
         return {
-            "classification": cross_entropy(step.logits("source"), step.labels()),
+            "classification": cross_entropy(source_logits, step.labels()),
             "clustering": clustering.neighbourhood_clustering(
                 logits, embeddings, indices, bank, self.temperature
             ),

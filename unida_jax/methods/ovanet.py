@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from unida_jax.losses import cross_entropy, one_vs_all
@@ -23,15 +24,16 @@ def two_heads(width: int, classes: int, project: bool = True) -> dict[str, Head]
 
 def open_logits(heads: Heads, features: Features) -> PairLogits:
     """The open-set head's output, in pairs."""
-    return heads("open", features).reshape(len(features), 2, -1)
+    return heads("open", features).reshape(*features.shape[:-1], 2, -1)
 
 
 def terms(step: Step, source: Features, target: Features) -> Terms:
     """OVANet's three losses on the given features."""
+    source_pairs, target_pairs = open_logits(step.heads, jnp.stack([source, target]))
     return {
         "classification": cross_entropy(step.heads("closed", source), step.labels()),
-        "one_vs_all": one_vs_all.one_vs_all_loss(open_logits(step.heads, source), step.labels()),
-        "open_entropy": one_vs_all.open_entropy(open_logits(step.heads, target)),
+        "one_vs_all": one_vs_all.one_vs_all_loss(source_pairs, step.labels()),
+        "open_entropy": one_vs_all.open_entropy(target_pairs),
     }
 
 
