@@ -18,6 +18,7 @@ OPTIONS = [
     variant("uniot+ssl", pytest.mark.slow),
     variant("cmu+ssl+scl+uniformity", pytest.mark.slow),
     variant("source_only+ssl", pytest.mark.slow, common_only=True),
+    variant("ovanet+noisy_pairs", pytest.mark.slow),
     variant("nscl", pytest.mark.slow, form="paper"),
     variant("nscl", pytest.mark.slow, contrastive="none"),
     variant("nscl", pytest.mark.slow, contrastive="infonce"),

@@ -20,6 +20,7 @@ _HOMES = {
     "get_config": "config",
     "load": "training.run",
     "register": "methods.registry",
+    "study": "experiments.studies.runner",
     "sweep": "experiments.sweeps",
     "table": "reporting.tables",
     "train": "experiments.single",
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from unida_jax.estimator import UniDAClassifier
     from unida_jax.evaluation.predictions import Predictions
     from unida_jax.experiments.single import train
+    from unida_jax.experiments.studies.runner import study
     from unida_jax.experiments.sweeps import sweep
     from unida_jax.methods.base import AddOn, Decision, Method
     from unida_jax.methods.context import Head, Step
@@ -53,6 +55,7 @@ __all__ = [
     "load",
     "losses",
     "register",
+    "study",
     "sweep",
     "table",
     "train",

@@ -92,6 +92,15 @@ def sweep(options: Namespace) -> None:
     logger.info("For the scores: unida table %s", shlex.quote(str(workdir)))
 
 
+def study(options: Namespace) -> None:
+    """`unida study`."""
+    lists = {name: getattr(options, name) for name in ("methods", "values", "seeds", "tasks")}
+    workdir = options.workdir or Path("runs") / "studies"
+    found = unida_jax.study(options.name, workdir, options.config, **lists, **options.fields)
+    _print_text(found.summary)
+    logger.info("Wrote %s.", ", ".join(map(str, found.files)))
+
+
 def table(options: Namespace) -> None:
     """`unida table`."""
     _print_text(unida_jax.table(options.folder, options.format, options.metric, options.printed))

@@ -3,13 +3,15 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from unida_jax import __version__
 from unida_jax.errors import UserError
+from unida_jax.experiments.studies import SUMMARIES
 
 FIELD = "--config."
 _FIELDS_HELP = "Set any config field as --config.NAME=VALUE, such as --config.split.common=5."
-_TAKES_FIELDS = ("train", "adapt", "sweep", "evaluate", "download")
+_TAKES_FIELDS = ("train", "adapt", "sweep", "study", "evaluate", "download")
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -76,12 +78,9 @@ def _parser() -> argparse.ArgumentParser:
     def skip(sub: argparse.ArgumentParser) -> None:
         sub.add_argument("--skip-unreadable", action="store_true", help="leave out damaged images")
 
-    def config(sub: argparse.ArgumentParser, default: str | None = None) -> None:
+    def config(sub: argparse.ArgumentParser, **settings: Any) -> None:
         sub.add_argument(
-            "--config",
-            required=default is None,
-            default=default,
-            help="a config file's path, or a shipped config's name",
+            "--config", help="a config file's path, or a shipped config's name", **settings
         )
         sub.add_argument("--workdir", type=Path, help="where to write (default: under runs/)")
         skip(sub)
@@ -108,7 +107,7 @@ def _parser() -> argparse.ArgumentParser:
         "--config=office31_extreme --config.target=webcam --config.method=uan+ssl --workdir=runs/a",
         _FIELDS_HELP,
     )
-    config(train)
+    config(train, required=True)
 
     evaluate = command(
         "evaluate",
@@ -134,7 +133,7 @@ def _parser() -> argparse.ArgumentParser:
         "--config=office31_extreme --methods=uan,uan+ssl --seeds=0,1,2 --workdir=runs/table",
         _FIELDS_HELP,
     )
-    config(sweep)
+    config(sweep, required=True)
     sweep.add_argument("--methods", type=_items, help="comma-separated (default: the config's)")
     sweep.add_argument("--seeds", type=_items, help="comma-separated (default: the config's)")
     sweep.add_argument(
@@ -162,6 +161,21 @@ def _parser() -> argparse.ArgumentParser:
     table.add_argument("--metric", help="a score in result.json (default: the H-score)")
     table.add_argument(
         "--no-printed", dest="printed", action="store_false", help="leave out the papers' rows"
+    )
+
+    study = command(
+        "study",
+        "Run one of the papers' analyses, and write its numbers and its figure.",
+        "ratio --config.frozen=true --seeds=0,1,2 --workdir=runs/studies",
+        _FIELDS_HELP + "\n\nstudies:" + "".join(f"\n  {n:<17}{x}" for n, x in SUMMARIES.items()),
+    )
+    study.add_argument("name", metavar="NAME", help="a study from the list above")
+    config(study)
+    study.add_argument("--methods", type=_items, help="comma-separated (default: the paper's)")
+    study.add_argument("--values", type=_items, help="along the x axis (default: the paper's)")
+    study.add_argument("--seeds", type=_items, help="comma-separated (default: the config's)")
+    study.add_argument(
+        "--tasks", type=_items, help="such as amazon:webcam,dslr:amazon (default: the config's one)"
     )
 
     download = command(

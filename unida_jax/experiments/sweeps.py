@@ -51,8 +51,6 @@ def sweep(
         shard: (i, n) takes the i-th of n disjoint shares, from 0.
         **fields: Replace the config's.
     """
-    reuse_freed_memory()
-    hosts.connect()
     index, count = shard
     if not 0 <= index < count:
         raise UserError(f"There is no shard {index} of {count}. Number them from 0 to {count - 1}.")
@@ -60,12 +58,19 @@ def sweep(
     axes = {"method": [base.method], "seed": [base.seed]}
     for name, values in [*(grid or {}).items(), ("method", methods), ("seed", seeds)]:
         if values is not None:
-            axes[name] = _as_list(values)
-    pairs = find_tasks(base, None if tasks is None else _as_list(tasks), fields)
+            axes[name] = as_list(values)
+    pairs = find_tasks(base, None if tasks is None else as_list(tasks), fields)
     # Dealt before looking at what has finished, so that all jobs of an array agree on the shares.
     jobs = list_jobs(base, folder, pairs, axes)[index::count]
+    return run_jobs(jobs, folder)
+
+
+def run_jobs(jobs: Iterable[Job], folder: Path) -> list[Path]:
+    """Trains the jobs that have not finished, and returns the folders of all."""
+    reuse_freed_memory()
+    hosts.connect()
     # Seed by seed, so that a table is whole as early as can be.
-    jobs.sort(key=lambda job: job.fields["seed"])
+    jobs = sorted(jobs, key=lambda job: job.fields["seed"])
     folder.mkdir(parents=True, exist_ok=True)
 
     pending, failures = _inspect(jobs)
@@ -87,7 +92,8 @@ def sweep(
     return [job.folder for job in jobs]
 
 
-def _as_list(values: Any) -> list[Any]:
+def as_list(values: Any) -> list[Any]:
+    """Several values, or a single one, as a list."""
     return (
         list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     )

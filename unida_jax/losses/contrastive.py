@@ -2,9 +2,10 @@
 
 import jax
 import jax.numpy as jnp
+import optax
 from jaxtyping import Array, Bool, Float
 
-from unida_jax.losses.classification import cross_entropy, masked_mean
+from unida_jax.losses.classification import masked_mean
 from unida_jax.losses.geometry import squared_distances, unit
 
 
@@ -23,10 +24,18 @@ def info_nce(
     projections: Float[Array, "2 batch dim"], temperature: float = 0.1
 ) -> Float[Array, ""]:
     """Cross-entropy of picking an item's other view among the 2B − 1 others, by cosine."""
+    return info_nce_costs(projections, temperature).mean()
+
+
+def info_nce_costs(
+    projections: Float[Array, "2 batch dim"], temperature: float = 0.1
+) -> Float[Array, " 2*batch"]:
+    """`info_nce` for each item: the first views, and then the second."""
     items = unit(jnp.concatenate(projections))
     count = len(items)
     logits = jnp.where(jnp.eye(count, dtype=bool), -jnp.inf, items @ items.T / temperature)
-    return cross_entropy(logits, jnp.roll(jnp.arange(count), count // 2))
+    partners = jnp.roll(jnp.arange(count), count // 2)
+    return optax.softmax_cross_entropy_with_integer_labels(logits, partners)
 
 
 def alignment_loss(embeddings: Float[Array, "2 batch dim"]) -> Float[Array, ""]:

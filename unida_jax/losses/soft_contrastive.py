@@ -70,10 +70,14 @@ def soft_contrastive_loss(
     The released code also counts the diagonal in the divisor.
     """
     count = len(inputs)
+    return pair_costs(inputs, outputs).sum() / (count * (count if count_diagonal else count - 1))
+
+
+def pair_costs(inputs: Similarities, outputs: Similarities) -> Float[Array, "items items"]:
+    """Each pair's binary cross-entropy; 0 on the diagonal."""
     # The 1e-12 is part of the method: it makes the pull on a far pair fade.
     pairs = inputs * jnp.log(outputs + 1e-12) + (1 - inputs) * jnp.log(1 - outputs + 1e-12)
-    total = jnp.sum(pairs, where=~jnp.eye(count, dtype=bool))
-    return -total / (count * (count if count_diagonal else count - 1))
+    return jnp.where(jnp.eye(len(inputs), dtype=bool), 0, -pairs)
 
 
 def item_distances(views: Float[Array, "2 batch dim"]) -> Distances:

@@ -14,6 +14,7 @@ from unida_jax.methods.cmu import CMU
 from unida_jax.methods.context import Step
 from unida_jax.methods.dance import DANCE
 from unida_jax.methods.mlnet import MLNet
+from unida_jax.methods.noisy_pairs import NoisyPairs
 from unida_jax.methods.nscl import NSCL
 from unida_jax.methods.ovanet import OVANet
 from unida_jax.methods.partial_alignment import PartialAlignment
@@ -36,7 +37,12 @@ METHODS: dict[str, type[Method]] = {
     "mlnet": MLNet,
     "cluster_matching": ClusterMatching,
 }
-ADDONS: dict[str, type[AddOn]] = {"ssl": SimSiam, "scl": SCL, "uniformity": Uniformity}
+ADDONS: dict[str, type[AddOn]] = {
+    "ssl": SimSiam,
+    "scl": SCL,
+    "uniformity": Uniformity,
+    "noisy_pairs": NoisyPairs,
+}
 BUILT_IN = frozenset(METHODS | ADDONS)
 
 Registered = TypeVar("Registered", bound=type[Component])

@@ -1,7 +1,8 @@
 """Tables of scores, and their text as Markdown, LaTeX or CSV."""
 
 import re
-from collections.abc import Callable, Sequence
+import statistics
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from unida_jax import files
@@ -14,6 +15,15 @@ class Cell:
     mean: float
     deviation: float | None = None
     seeds: int | None = None
+
+    @classmethod
+    def of(cls, scores: Collection[float]) -> "Cell":
+        """The mean and sample deviation of each seed's score."""
+        deviation = statistics.stdev(scores) if len(scores) > 1 else None
+        return cls(statistics.fmean(scores), deviation, len(scores))
+
+    def __str__(self) -> str:
+        return f"{self.mean:.1f}" + ("" if self.deviation is None else f" ± {self.deviation:.1f}")
 
 
 @dataclass(frozen=True)
@@ -141,5 +151,4 @@ def _aligned(table: Table, escape: Callable[[str], str]) -> tuple[list[list[str]
 def _cell_text(cell: Cell | None, row: Row) -> str:
     if cell is None:
         return "–"
-    deviation = "" if cell.deviation is None else f" ± {cell.deviation:.1f}"
-    return f"{cell.mean:.1f}{deviation}" + (f" (n={cell.seeds})" if cell.seeds != row.seeds else "")
+    return str(cell) + (f" (n={cell.seeds})" if cell.seeds != row.seeds else "")

@@ -3,7 +3,7 @@
 import collections
 import logging
 import statistics
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -168,18 +168,11 @@ def _row(
     return Row(
         method=records[0].settings["method"],
         detail=_listed(settings),
-        cells=[_cell(by_seed.values()) for by_seed in scores.values()],
-        mean=_cell(means),
+        cells=[Cell.of(by_seed.values()) if by_seed else None for by_seed in scores.values()],
+        mean=Cell.of(means) if means else None,
         seeds=len({record.seed for record in records}),
         oracle=records[0].oracle,
     )
-
-
-def _cell(scores: Collection[float]) -> Cell | None:
-    if not scores:
-        return None
-    deviation = statistics.stdev(scores) if len(scores) > 1 else None
-    return Cell(statistics.fmean(scores), deviation, len(scores))
 
 
 def _add_printed(

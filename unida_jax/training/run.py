@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 from unida_jax.config import get_config
 from unida_jax.data.domain import Domain
 from unida_jax.data.splits import ClassSplit
-from unida_jax.data.task import load_inputs, load_target
+from unida_jax.data.task import Task, load_inputs, load_target
 from unida_jax.errors import UserError
 from unida_jax.evaluation.predictions import Predictions
 from unida_jax.methods import combination, registry
@@ -84,7 +84,7 @@ class Run:
         """
         config = get_config(self.config, **fields)
         if target is None:
-            task = resolution.read_task(config)
+            task = self.read_task(**fields)
             if task.classes != self.classes:
                 raise UserError(
                     "The source's classes have changed since training. Name the target to "
@@ -103,6 +103,10 @@ class Run:
                 skip_unreadable=config.skip_unreadable,
             )
         return self.summarise(self._predict(domain), labels, skipped)
+
+    def read_task(self, **fields: Any) -> Task:
+        """The run's source and target, read again, with their labels."""
+        return resolution.read_task(get_config(self.config, **fields))
 
     def summarise(
         self,

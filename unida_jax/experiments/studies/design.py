@@ -1,0 +1,81 @@
+"""What a study consists of: the settings that it compares, what it measures and what it draws."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from matplotlib.figure import Figure
+
+from unida_jax.experiments.studies.class_counts import ClassCounts
+from unida_jax.reporting import figures
+from unida_jax.reporting.points import Panel, Row
+from unida_jax.training import run_folder
+from unida_jax.training.history import read_history
+
+SCORES = (
+    *("h_score", "balance_h_score", "known_accuracy", "unknown_accuracy", "auroc"),
+    *("source_private_confusion", "noise_rate"),
+)
+
+
+class Arm(NamedTuple):
+    """One setting, which is run for each task and seed.
+
+    Attributes:
+        series: Its line's or bar's name.
+        x: Its place on the x axis. None makes it a level to compare with.
+        fields: The config fields that it sets.
+        group: Which panels show it.
+    """
+
+    series: str
+    x: float | str | None
+    fields: Mapping[str, Any]
+    group: str = ""
+
+
+class Choices(NamedTuple):
+    """What a study's arms are made from."""
+
+    methods: Sequence[str]
+    values: Sequence[float]
+    classes: ClassCounts
+
+
+def scores(folder: Path) -> list[Row]:
+    """A finished run's scores."""
+    result = run_folder.read_result(folder, run_folder.read_description(folder)["steps"]) or {}
+    return [{name: result[name] for name in SCORES}]
+
+
+def scores_and_means(*logged: str) -> Callable[[Path], list[Row]]:
+    """Measures `scores`, and the means over training of some logged values."""
+
+    def measure(folder: Path) -> list[Row]:
+        history = read_history(folder, run_folder.read_description(folder)["steps"])
+        means = {name: fmean(row[name] for row in history if name in row) for name in logged}
+        return [scores(folder)[0] | means]
+
+    return measure
+
+
+@dataclass(frozen=True)
+class Study:
+    """One analysis.
+
+    Attributes:
+        config: The shipped config that it takes by default.
+        methods: The default of --methods, as `values` is of --values. Empty if it takes none.
+        measure: The rows of the CSV for one run folder.
+        panels: What the summary lists, and what `draw` gets.
+    """
+
+    config: str
+    arms: Callable[[Choices], Iterable[Arm]]
+    panels: Sequence[Panel]
+    methods: Sequence[str] = ()
+    values: Sequence[float] = ()
+    measure: Callable[[Path], list[Row]] = scores
+    draw: Callable[[Sequence[Row], Sequence[Panel]], Figure] = figures.panels

@@ -1,0 +1,123 @@
+"""Runs a study as a sweep, and writes its numbers and its figure."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from ml_collections import ConfigDict
+
+from unida_jax import files
+from unida_jax.config import ConfigLike, get_config
+from unida_jax.errors import UserError, check_choice
+from unida_jax.experiments.grid import Job, find_tasks, list_jobs
+from unida_jax.experiments.studies import SUMMARIES, extreme_unida, nscl, toy
+from unida_jax.experiments.studies.class_counts import ClassCounts
+from unida_jax.experiments.studies.design import Arm, Choices, Study
+from unida_jax.experiments.sweeps import as_list, run_jobs
+from unida_jax.reporting import figures
+from unida_jax.reporting.points import Row, summary
+from unida_jax.reporting.records import Task
+from unida_jax.training import hosts, resolution, run_folder
+
+STUDIES = extreme_unida.STUDIES | nscl.STUDIES
+
+
+@dataclass(frozen=True, repr=False)
+class Findings:
+    """A study's outcome: the CSV's rows, their means as Markdown, the figure, and the files."""
+
+    rows: list[Row]
+    summary: str
+    figure: Figure
+    files: list[Path]
+
+
+def study(
+    name: str,
+    workdir: str | Path,
+    config: ConfigLike | None = None,
+    *,
+    methods: Iterable[str] | None = None,
+    values: Iterable[float | str] | None = None,
+    seeds: Iterable[int | str] | None = None,
+    tasks: Iterable[str | Task] | None = None,
+    **fields: Any,
+) -> Findings:
+    """Trains the runs that an analysis still lacks, and writes NAME.csv, NAME.pdf and NAME.png.
+
+    Args:
+        config: By default the Office-31 config nearest to the paper's experiment.
+        methods: By default the paper's, as with `values`, the places along the x axis.
+        seeds: By default the config's, as with `tasks`.
+        **fields: Replace the config's.
+    """
+    name, folder = name.lower().replace("-", "_"), Path(workdir).expanduser()
+    check_choice("study", name, SUMMARIES)
+    if name == "toy":
+        if fields or any(x is not None for x in (config, methods, values, tasks)):
+            raise UserError("The toy makes its own data and network, so it takes only --seeds.")
+        numbers = [get_config(seed=seed).seed for seed in as_list(seeds or 0)]
+        rows, panels, draw = [row for n in numbers for row in toy.measure(n)], toy.PANELS, toy.draw
+    else:
+        design = STUDIES[name]
+        base = resolution.check(get_config(config or design.config, **fields))
+        pairs = find_tasks(base, as_list(tasks) if tasks else None, ("source", "target"))
+        choices = _choices(
+            name, get_config(base, source=pairs[0][0], target=pairs[0][1]), methods, values
+        )
+        planned = [
+            (arm, job)
+            for arm in design.arms(choices)
+            for job in _jobs(arm, base, folder / "runs", pairs, seeds)
+        ]
+        run_jobs({job.folder: job for _, job in planned}.values(), folder / "runs")
+        rows = [row for arm, job in planned for row in _rows(design, arm, job, folder)]
+        panels, draw = design.panels, design.draw
+
+    written = [folder / f"{name}.{kind}" for kind in ("csv", "pdf", "png")]
+    with figures.style():
+        figure = draw(rows, panels)
+        if hosts.is_first():
+            folder.mkdir(parents=True, exist_ok=True)
+            files.write_csv(written[0], files.csv_text([list(rows[0]), *map(dict.values, rows)]))
+            for path in written[1:]:
+                figure.savefig(path)
+    return Findings(rows, summary(rows, panels), figure, written)
+
+
+def _choices(name: str, config: ConfigDict, methods: Any, values: Any) -> Choices:
+    design = STUDIES[name]
+    for flag, given in (("methods", methods), ("values", values)):
+        if given and not getattr(design, flag):
+            raise UserError(f"The study {name} fixes its own {flag}. Leave --{flag} out.")
+    if resolution.read_task(config).target_labels is None:
+        raise UserError(
+            f"A study scores the target, and {config.target} has no labels of source classes. Give "
+            "a target with class folders or labels."
+        )
+    numbers = list(map(_number, as_list(values or design.values)))
+    return Choices(as_list(methods or design.methods), numbers, ClassCounts(config))
+
+
+def _number(value: float | str) -> float:
+    with contextlib.suppress(ValueError, ArithmeticError):
+        if (number := Fraction(value)) >= 0:
+            return float(number)
+    raise UserError(f"--values takes numbers from 0 up, such as 0.5 or 1/3, not {value!r}.")
+
+
+def _jobs(arm: Arm, base: ConfigDict, folder: Path, tasks: Sequence[Task], seeds: Any) -> list[Job]:
+    axes = {name: [value] for name, value in arm.fields.items()}
+    return list_jobs(base, folder, tasks, axes | {"seed": as_list(seeds or base.seed)})
+
+
+def _rows(design: Study, arm: Arm, job: Job, folder: Path) -> list[Row]:
+    oracle = run_folder.read_description(job.folder)["run"]["oracle"]
+    place = {"group": arm.group, "series": arm.series + (" (oracle)" if oracle else ""), "x": arm.x}
+    place |= {name: job.fields[name] for name in ("source", "target", "seed")}
+    run = {"run": job.folder.relative_to(folder).as_posix()}
+    return [place | row | run for row in design.measure(job.folder)]
