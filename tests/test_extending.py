@@ -1,14 +1,13 @@
 """The examples of docs/extending.md, and the mistakes that an author makes."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 from unittest import mock
 
 import pytest
 
 import unida_jax
+from tests.processes import unida
 from tests.runs import SMALL_IMAGES
 from tests.synthetic import write_shift
 from unida_jax.methods import registry
@@ -23,11 +22,6 @@ def examples():
     with mock.patch.dict(registry.METHODS), mock.patch.dict(registry.ADDONS):
         exec(DEFINITIONS, {"__name__": __name__})
         yield
-
-
-def unida(*arguments):
-    command = [sys.executable, "-m", "unida_jax", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
 
 
 def test_the_loss_trains_a_backbone(tmp_path, monkeypatch):

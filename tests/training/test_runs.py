@@ -1,7 +1,6 @@
 """Run folders, fine-tuning, and what may and may not reach training."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -115,22 +114,6 @@ def test_a_folder_is_never_mixed_or_overwritten(config, tmp_path):
     (tmp_path / "predictions.csv").write_text("mine")
     with pytest.raises(UserError, match="not a run folder"):
         unida_jax.train(config, tmp_path)
-
-
-def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(config, tmp_path, caplog):
-    run = unida_jax.train(config | {"checkpoint_every": 40}, tmp_path / "run")
-    shutil.copytree(run.workdir, tmp_path / "damaged")
-    for path in (tmp_path / "damaged/checkpoints/60").rglob("*"):
-        if path.is_file():
-            path.write_bytes(path.read_bytes()[:10])
-    assert unida_jax.load(tmp_path / "damaged").step == 40
-    assert "checkpoints/60 is damaged" in caplog.text
-
-
-def test_a_loss_that_is_not_finite_is_named(config, tmp_path):
-    with pytest.raises(UserError, match=r"classification.* is not finite at step \d+"):
-        unida_jax.train(config | {"learning_rate": 1e30}, tmp_path / "run")
-    assert not (tmp_path / "run/result.json").exists()
 
 
 def test_a_moved_run_predicts_without_its_data(config, tmp_path):

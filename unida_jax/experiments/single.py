@@ -35,16 +35,12 @@ def train(config: ConfigLike, workdir: str | Path | None = None) -> Run:
         plan = trainer.make_plan(checked, task, earlier)
         if earlier:
             run_folder.check_same_run(folder, earlier, plan.description)
-            if _is_finished(folder, plan, earlier):
+            # If the last checkpoint is damaged, an earlier one loads, which has no result.
+            finished = run_folder.is_finished(folder, plan.description, plan.config.steps)
+            if finished and (run := load(folder)).result:
                 logger.info("%s has already finished.", folder)
-                return load(folder)
+                return run
         return _complete(plan, folder, resume=earlier is not None)
-
-
-def _is_finished(folder: Path, plan: trainer.Plan, earlier: run_folder.Description) -> bool:
-    """Renamed or relabelled target files leave the model valid, but not the outputs."""
-    same_listing = earlier["run"]["target_listing"] == plan.description["run"]["target_listing"]
-    return same_listing and run_folder.read_result(folder, plan.config.steps) is not None
 
 
 def _complete(plan: trainer.Plan, folder: Path | None, resume: bool) -> Run:

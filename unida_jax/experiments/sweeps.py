@@ -25,7 +25,6 @@ ERROR_FILE = "error.txt"
 # Dropped programs come back from the cache on disk.
 _RUNS_BETWEEN_CLEARINGS = 10
 _INPUT_FIELDS = ("benchmark", "source", "target", "split", "backbone", "pretrained")
-_INPUT_FACTS = ("data", "classes", "target_listing")
 
 
 def sweep(
@@ -113,7 +112,7 @@ def _inspect(jobs: Sequence[Job]) -> tuple[list[Job], dict[Path, str]]:
                 inputs[key] = error
         if isinstance(found := inputs[key], UserError):
             failures[job.folder] = str(found)
-        elif not _is_finished(job.folder, found):
+        elif not run_folder.is_finished(job.folder, found):
             pending.append(job)
 
     problems = dict.fromkeys(failures.values())
@@ -122,16 +121,6 @@ def _inspect(jobs: Sequence[Job]) -> tuple[list[Job], dict[Path, str]]:
     for problem in problems:
         logger.error("Some runs cannot start: %s", problem)
     return pending, failures
-
-
-def _is_finished(folder: Path, now: run_folder.Description) -> bool:
-    """Whether the folder has a result, and that is for today's data."""
-    try:
-        earlier = run_folder.read_description(folder)
-        result = run_folder.read_result(folder, earlier["steps"])
-    except ValueError:
-        return False
-    return bool(result) and all(earlier["run"][name] == now["run"][name] for name in _INPUT_FACTS)
 
 
 def _attempt(job: Job) -> str | None:

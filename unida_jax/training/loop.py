@@ -129,8 +129,10 @@ class Loop:
             if not all(np.isfinite(x).all() for x in jax.tree.leaves(params)):
                 raise _diverged(f"A parameter of {group!r}", int(state.step))
         model = self._finalise(state)
-        if self.checkpoint_folder:
-            checkpoints.save(self.checkpoint_folder, model, state)
+        # A run that resumes at its last step must not put its only checkpoint at risk.
+        folder = self.checkpoint_folder
+        if folder and not hosts.gather(state.step in checkpoints.saved_steps(folder))[0, 0]:
+            checkpoints.save(folder, model, state)
         return model
 
 

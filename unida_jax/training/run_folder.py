@@ -93,9 +93,24 @@ def read_description(folder: Path) -> Description:
 
 def read_result(folder: Path, step: int) -> dict[str, Any] | None:
     """The content of result.json, if the run finished at that step."""
-    path = folder / RESULT
-    result = json.loads(path.read_bytes()) if path.exists() else None
-    return result if result and result["step"] == step else None
+    try:
+        result = json.loads((folder / RESULT).read_bytes())
+    except (FileNotFoundError, ValueError):  # The same command writes it again.
+        return None
+    return result if result["step"] == step else None
+
+
+def is_finished(folder: Path, now: Description, steps: int | None = None) -> bool:
+    """Whether the folder has a result for the data of `now`, by default after its own steps.
+
+    Renamed or relabelled target files leave the model valid, but not the outputs.
+    """
+    try:
+        earlier = read_description(folder)
+    except UserError:
+        return False
+    same = all(earlier["run"][x] == now["run"][x] for x in ("data", "classes", "target_listing"))
+    return same and bool(read_result(folder, earlier["steps"] if steps is None else steps))
 
 
 def begin(folder: Path, description: Description) -> None:

@@ -118,6 +118,7 @@ def fit(plan: Plan, folder: Path | None, resume: bool = False) -> tuple[Run, Emb
     run_folder.check_hosts_agree(plan.description, int(state.step))
     written = folder if hosts.is_first() else None
     if written:
+        checkpoints.set_aside_after(written / run_folder.CHECKPOINTS, int(state.step))
         run_folder.begin(written, plan.description)
         overview = parameter_overview.get_parameter_overview(state.params, include_stats=False)
         files.write_text(written / "parameters.txt", overview + "\n")

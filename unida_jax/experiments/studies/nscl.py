@@ -12,7 +12,6 @@ ABLATIONS = {
     "nscl without SCL": {"method": "nscl", "options.contrastive": "none"},
     "nscl without AIO": {"method": "nscl", "options.classifier": "ova"},
     "nscl": {"method": "nscl"},
-    "nscl, paper form": {"method": "nscl", "options.form": "paper"},
 }
 CONTRASTS = {
     "InfoNCE": {"options.contrastive": "infonce"},
@@ -53,7 +52,7 @@ def unknown_classes(choices: Choices) -> Iterator[Arm]:
 
 
 def ablation(choices: Choices) -> Iterator[Arm]:
-    """Table 5, and the paper's form of the method."""
+    """Table 5."""
     for name, fields in ABLATIONS.items():
         yield Arm("", name, fields)
 
