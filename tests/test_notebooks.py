@@ -1,0 +1,28 @@
+"""Each notebook, top to bottom, in a kernel of its own."""
+
+import json
+
+import nbclient
+import nbformat
+import pytest
+
+from tests.processes import ROOT
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_it_runs_learns_and_draws(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    notebook = nbformat.read(path, as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    notebook.cells = [cell for cell in notebook.cells if "%pip" not in cell.source]
+    done = nbclient.execute(notebook, cwd=tmp_path, kernel_name="python3")
+    outputs = [output for cell in done.cells for output in cell.get("outputs", ())]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    # Only tqdm may warn, that this kernel has no widgets.
+    texts = [output.get("text", "") for output in outputs]
+    assert not [text for text in texts if "Warning" in text.replace("TqdmWarning", "")]
+
+    results = [json.loads(file.read_text()) for file in tmp_path.rglob("result.json")]
+    scores = [result["closed_set_accuracy"] for result in results if result["labelled_items"]]
+    assert scores and min(scores) > 40
