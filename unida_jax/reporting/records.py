@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import hashlib
 import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +11,7 @@ from typing import Any
 from unida_jax.config import flatten
 from unida_jax.data.benchmarks import UNOFFICIAL
 from unida_jax.data.image_folders import sub_folders
+from unida_jax.files import json_digest
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def group_alike(records: Sequence[Record]) -> list[list[Record]]:
 
 def digest(content: Any) -> str:
     """A short name for any JSON content."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:8]
+    return json_digest(content, 8)
 
 
 def _pin(record: Record, names: Sequence[str]) -> Record:

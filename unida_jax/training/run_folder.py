@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import json
 from collections.abc import Iterator
 from importlib import metadata
@@ -185,4 +184,4 @@ def _lock(folder: Path) -> contextlib.AbstractContextManager:
 
 
 def _digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
+    return files.json_digest(content, 32)
