@@ -52,11 +52,12 @@ def test_ovanet():
         def heads(name, pairs):
             return pairs if name == "open" else r["closed_logits_t"][: len(pairs)]
 
-        features = {"source": a["open_logits_s"], "target": a["open_logits_t"]}
+        pairs = {"source": a["open_logits_s"], "target": a["open_logits_t"]}
+        features = {name: x.reshape(len(x), -1) for name, x in pairs.items()}
         terms = method.objective(make_step(method, heads, features, r["labels"]))
         probabilities = jax.nn.softmax(a["open_logits_s"], axis=1)
         positive, negative = one_vs_all.positive_and_negative(probabilities, r["labels"])
-        decision = method.decide(heads, {}, a["open_logits_t"])
+        decision = method.decide(heads, {}, features["target"])
         return {
             "loss_pos": positive,
             "loss_neg": negative,

@@ -36,3 +36,4 @@ def tidy_messages() -> Iterator[None]:
         yield
     finally:
         logging.root.removeHandler(handler)
+        logging.root.addHandler(logging.NullHandler())  # Orbax's threads log until the exit.
