@@ -8,7 +8,7 @@ DomainName = Literal["source", "target"]
 
 @dataclass(frozen=True)
 class Jitter:
-    """How far each colour property may move, in a random order, and for what share of images."""
+    """How far each colour property may move, and for what share of images."""
 
     brightness: float
     contrast: float

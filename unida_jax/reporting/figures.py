@@ -68,9 +68,9 @@ def panels(rows: Sequence[Row], wanted: Sequence[Panel]) -> Figure:
 def scatter(axes: Axes, rows: Sequence[Row], name: str, colour: str, marker: str) -> None:
     """The rows' "u" against their "v"."""
     if rows:
-        places = np.array([(row["u"], row["v"]) for row in rows]).T
+        u, v = ([row[name] for row in rows] for name in "uv")
         outline = 0.5 if marker == "x" else 0
-        axes.scatter(*places, s=7, c=colour, marker=marker, linewidths=outline, label=name)
+        axes.scatter(u, v, s=7, c=colour, marker=marker, linewidths=outline, label=name)
 
 
 def legend(figure: Figure) -> None:

@@ -69,11 +69,12 @@ def summary(rows: Sequence[Row], panels: Sequence[Panel]) -> str:
     tables = []
     for panel in panels:
         points = panel.points(rows)
-        places = list(dict.fromkeys(x for own in points.values() for x in own if x is not None))
-        lines = [[panel.x_label, *map(label, places or [None])]]
+        places: list[Place] = [x for own in points.values() for x in own if x is not None]
+        places = list(dict.fromkeys(places)) or [None]
+        lines = [[panel.x_label, *map(label, places)]]
         lines.append(["---"] * len(lines[0]))
         for series, own in points.items():
-            cells = [own.get(x) or own.get(None) for x in places or [None]]
+            cells = [own.get(x) or own.get(None) for x in places]
             lines.append([series, *(str(cell or "–") for cell in cells)])
         heading = ", ".join(filter(None, [TITLES[panel.score], panel.title(rows)]))
         tables.append(f"{heading}\n\n" + "".join(f"| {' | '.join(x)} |\n" for x in lines))

@@ -18,6 +18,7 @@ SCORES = (
     *("h_score", "balance_h_score", "known_accuracy", "unknown_accuracy", "auroc"),
     *("source_private_confusion", "noise_rate"),
 )
+Draw = Callable[[Sequence[Row], Sequence[Panel]], Figure]
 
 
 class Arm(NamedTuple):
@@ -78,4 +79,4 @@ class Study:
     methods: Sequence[str] = ()
     values: Sequence[float] = ()
     measure: Callable[[Path], list[Row]] = scores
-    draw: Callable[[Sequence[Row], Sequence[Panel]], Figure] = figures.panels
+    draw: Draw = figures.panels

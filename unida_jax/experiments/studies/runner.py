@@ -16,10 +16,10 @@ from unida_jax.errors import UserError, check_choice
 from unida_jax.experiments.grid import Job, find_tasks, list_jobs
 from unida_jax.experiments.studies import SUMMARIES, extreme_unida, nscl, toy
 from unida_jax.experiments.studies.class_counts import ClassCounts
-from unida_jax.experiments.studies.design import Arm, Choices, Study
+from unida_jax.experiments.studies.design import Arm, Choices, Draw, Study
 from unida_jax.experiments.sweeps import as_list, run_jobs
 from unida_jax.reporting import figures
-from unida_jax.reporting.points import Row, summary
+from unida_jax.reporting.points import Panel, Row, summary
 from unida_jax.reporting.records import Task
 from unida_jax.training import hosts, resolution, run_folder
 
@@ -60,30 +60,32 @@ def study(
     if name == "toy":
         if fields or any(x is not None for x in (config, methods, values, tasks)):
             raise UserError("The toy makes its own data and network, so it takes only --seeds.")
-        numbers = [get_config(seed=seed).seed for seed in as_list(seeds or 0)]
-        rows, panels, draw = [row for n in numbers for row in toy.measure(n)], toy.PANELS, toy.draw
-    else:
-        design = STUDIES[name]
-        base = resolution.check(get_config(config or design.config, **fields))
-        pairs = find_tasks(base, as_list(tasks) if tasks else None, ("source", "target"))
-        choices = _choices(
-            name, get_config(base, source=pairs[0][0], target=pairs[0][1]), methods, values
-        )
-        planned = [
-            (arm, job)
-            for arm in design.arms(choices)
-            for job in _jobs(arm, base, folder / "runs", pairs, seeds)
-        ]
-        run_jobs({job.folder: job for _, job in planned}.values(), folder / "runs")
-        rows = [row for arm, job in planned for row in _rows(design, arm, job, folder)]
-        panels, draw = design.panels, design.draw
+        checked = [resolution.check(get_config(seed=seed)).seed for seed in as_list(seeds or 0)]
+        rows = [row for seed in checked for row in toy.measure(seed)]
+        return _write(folder / name, rows, toy.PANELS, toy.draw)
 
-    written = [folder / f"{name}.{kind}" for kind in ("csv", "pdf", "png")]
+    design = STUDIES[name]
+    base = resolution.check(get_config(config or design.config, **fields))
+    pairs = find_tasks(base, as_list(tasks) if tasks else None, ("source", "target"))
+    base.source, base.target = pairs[0]
+    planned = [
+        (arm, job)
+        for arm in design.arms(_choices(name, base, methods, values))
+        for job in _jobs(arm, base, folder / "runs", pairs, seeds)
+    ]
+    run_jobs({job.folder: job for _, job in planned}.values(), folder / "runs")
+    rows = [row for arm, job in planned for row in _rows(design, arm, job, folder)]
+    return _write(folder / name, rows, design.panels, design.draw)
+
+
+def _write(stem: Path, rows: list[Row], panels: Sequence[Panel], draw: Draw) -> Findings:
+    written = [stem.with_suffix(suffix) for suffix in (".csv", ".pdf", ".png")]
     with figures.style():
         figure = draw(rows, panels)
         if hosts.is_first():
-            folder.mkdir(parents=True, exist_ok=True)
-            files.write_csv(written[0], files.csv_text([list(rows[0]), *map(dict.values, rows)]))
+            stem.parent.mkdir(parents=True, exist_ok=True)
+            table = [list(rows[0]), *(list(row.values()) for row in rows)]
+            files.write_csv(written[0], files.csv_text(table))
             for path in written[1:]:
                 figure.savefig(path)
     return Findings(rows, summary(rows, panels), figure, written)

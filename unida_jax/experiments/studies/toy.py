@@ -76,13 +76,13 @@ def draw(rows: Sequence[Row], _: Sequence[Panel]) -> Figure:
 def _data(seed: int, private: int) -> tuple[Points, Int[Array, " n"], Points]:
     random = np.random.default_rng(seed)
 
-    def sample(centres: list[tuple[float, float]]) -> Points:
+    def sample(centres: Sequence[tuple[float, float]]) -> Points:
         means = np.repeat(centres, PER_CLASS, axis=0)
         return jnp.asarray((means + random.normal(size=means.shape)) / UNIT)
 
     target = sample([(radius, 0) for radius in COMMON_RADII])
     turned = [(radius * np.cos(ANGLE), radius * np.sin(ANGLE)) for radius in COMMON_RADII]
-    source = sample(turned + PRIVATE_CENTRES[:private])
+    source = sample([*turned, *PRIVATE_CENTRES[:private]])
     return source, jnp.arange(len(source)) // PER_CLASS, target
 
 
