@@ -124,8 +124,9 @@ def test_every_study_runs(name, config, tmp_path):
     assert all(panel.points(found.rows) for panel in design.panels)
     assert ("oracle" in found.summary) == (name in ("noise_tolerance", "ssl_classes"))
     if name == "noisy_pairs":
-        # Half of the pairs are corrupted, and cost more than the clean half.
-        assert all(row["noisy_positive_share"] > 50 for row in found.rows[:2])
+        # Half of the pairs are corrupted. Under InfoNCE they cost more than the clean half.
+        infonce, *soft = (row["noisy_loss_share"] for row in found.rows)
+        assert 0 < min(soft) < 50 < infonce < 100
     if name == "spectrum":
         assert all(1 < row["effective_rank"] <= 32 for row in found.rows)
     if name == "noise_tolerance":

@@ -34,9 +34,7 @@ class NoisyPairs(SCL):
         features = jnp.stack([first, second.at[:count].set(jnp.roll(second, -1, axis=0)[:count])])
         projections = step.heads("scl_projector", features)
         positives, total = self.positive_costs(features, projections)
-        noisy = 100 * positives[:count].sum()
-        step.log("noisy_loss_share", noisy / total)
-        step.log("noisy_positive_share", noisy / positives.sum())
+        step.log("noisy_loss_share", 100 * positives[:count].sum() / total)
         return self.contrast(features, projections)
 
     def positive_costs(

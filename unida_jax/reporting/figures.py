@@ -33,7 +33,6 @@ def style() -> AbstractContextManager:
             "legend.frameon": False,
             "savefig.dpi": 200,
             "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
-            "text.parse_math": False,
         }
     )
 

@@ -51,13 +51,12 @@ def scores(folder: Path) -> list[Row]:
     return [{name: result[name] for name in SCORES}]
 
 
-def scores_and_means(*logged: str) -> Callable[[Path], list[Row]]:
-    """Measures `scores`, and the means over training of some logged values."""
+def scores_and_mean(logged: str) -> Callable[[Path], list[Row]]:
+    """Measures `scores`, and a logged value's mean over training."""
 
     def measure(folder: Path) -> list[Row]:
         history = read_history(folder, run_folder.read_description(folder)["steps"])
-        means = {name: fmean(row[name] for row in history if name in row) for name in logged}
-        return [scores(folder)[0] | means]
+        return [scores(folder)[0] | {logged: fmean(row[logged] for row in history)}]
 
     return measure
 

@@ -14,7 +14,12 @@ from unida_jax.training.run import load
 MOST_VALUES = 100
 MOST_POINTS = 2_000
 """Of each domain in a map."""
-ROLES = {"common": "tab:green", "source-private": "tab:purple", "target-private": "tab:orange"}
+LOOKS = {
+    ("source", "common"): ("lightgreen", "x"),
+    ("source", "source-private"): ("plum", "x"),
+    ("target", "common"): ("darkgreen", "o"),
+    ("target", "target-private"): ("darkorange", "o"),
+}
 
 
 def singular_values(folder: Path) -> list[Row]:
@@ -78,10 +83,9 @@ def draw_maps(rows: Sequence[Row], _: Sequence[Panel]) -> Figure:
         run = next(row["run"] for row in rows if row["series"] == method)
         own = [row for row in rows if row["run"] == run]
         target = [row for row in own if row["domain"] == "target"]
-        for domain, marker in (("source", "x"), ("target", "o")):
-            for role, colour in ROLES.items():
-                shown = [row for row in own if (row["domain"], row["role"]) == (domain, role)]
-                figures.scatter(both, shown, f"{domain}, {role}", colour, marker)
+        for kind, look in LOOKS.items():
+            shown = [row for row in own if (row["domain"], row["role"]) == kind]
+            figures.scatter(both, shown, ", ".join(kind), *look)
         wrong = [row for row in target if row["wrongly_judged"]]
         figures.scatter(errors, target, "target, rightly accepted or rejected", "lightgrey", "o")
         figures.scatter(errors, wrong, "target, wrongly accepted or rejected", "tab:blue", "o")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from unida_jax.experiments.studies import features
-from unida_jax.experiments.studies.design import Arm, Choices, Study, scores_and_means
+from unida_jax.experiments.studies.design import Arm, Choices, Study, scores_and_mean
 from unida_jax.reporting.points import Panel
 
 ABLATIONS = {
@@ -18,7 +18,6 @@ CONTRASTS = {
     "SCL, released form": {"options.form": "released"},
     "SCL, paper form": {"options.form": "paper"},
 }
-SHARES = ("noisy_loss_share", "noisy_positive_share")
 BOTH_SCORES = ("h_score", "balance_h_score")
 
 
@@ -61,9 +60,9 @@ STUDIES = {
     "noisy_pairs": Study(
         "office31_general",
         noisy_pairs,
-        [Panel(share, "Share of pairs corrupted") for share in SHARES],
+        [Panel("noisy_loss_share", "Share of pairs corrupted")],
         values=(0.1, 0.25, 0.5),
-        measure=scores_and_means(*SHARES),
+        measure=scores_and_mean("noisy_loss_share"),
     ),
     "label_noise": Study(
         "office31_general",
