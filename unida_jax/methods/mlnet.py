@@ -40,10 +40,7 @@ class MLNet(ovanet.OVANet):
 
     def weights(self) -> dict[str, float]:
         consistency = 0.32 if self.setting.benchmark in ("visda", "domainnet") else 0.16
-        # Frozen features cannot move away from the blends, so the full weight rejects known images.
-        mixup = 0.03 if self.setting.frozen else 0.1
-        own = {"mixup": mixup, "consistency": consistency, "neighbourhood": 0.5}
-        return super().weights() | own
+        return super().weights() | {"mixup": 0.1, "consistency": consistency, "neighbourhood": 0.5}
 
     def heads(self) -> dict[str, Head]:
         return ovanet.two_heads(self.setting.width, self.setting.num_classes, project=False)
