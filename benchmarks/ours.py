@@ -24,6 +24,9 @@ from unida_jax.training.feeds import ImageFeed, TableFeed
 from unida_jax.training.run import build_model
 from unida_jax.training.state import TrainState
 
+# As the baselines have them.
+OPTIONS: dict[str, Any] = {"uniot": UNIOT_OPTIONS, "nscl": {"form": "released"}}
+
 
 def device() -> tuple[str, int | None]:
     """Its name, and an accelerator's peak memory in bytes."""
@@ -37,7 +40,7 @@ def config(job: Job, method: str, **fields: Any) -> dict[str, Any]:
     return {
         **{domain: str(job.folder / "images" / domain) for domain in ("source", "target")},
         "method": method,
-        "options": UNIOT_OPTIONS if method.startswith("uniot") else {},
+        "options": OPTIONS.get(method.partition("+")[0], {}),
         "backbone": job.backbone,
         "pretrained": "none",
         "precision": job.precision or None,

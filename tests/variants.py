@@ -19,10 +19,10 @@ OPTIONS = [
     variant("cmu+ssl+scl+uniformity", pytest.mark.slow),
     variant("source_only+ssl", pytest.mark.slow, common_only=True),
     variant("ovanet+noisy_pairs", pytest.mark.slow),
-    variant("nscl", pytest.mark.slow, form="paper"),
-    variant("nscl", pytest.mark.slow, contrastive="none"),
-    variant("nscl", pytest.mark.slow, contrastive="infonce"),
-    variant("nscl", pytest.mark.slow, classifier="ova"),
+    variant("nscl", pytest.mark.slow, form="released"),
+    variant("nscl", pytest.mark.slow, form="released", contrastive="none"),
+    variant("nscl", pytest.mark.slow, form="released", contrastive="infonce"),
+    variant("nscl", pytest.mark.slow, form="released", classifier="ova"),
     variant("partial_alignment", pytest.mark.slow, weighting="oracle", flip_rate=0.2),
     *(
         variant("partial_alignment", pytest.mark.slow, weighting=name)

@@ -37,8 +37,12 @@ class NSCL(SoftContrast, Method):
     @classmethod
     def recipe(cls, problem: Problem) -> Recipe:
         recipe = super().recipe(problem)
-        margin = {"margin_weight": published(problem).margin_weight}
-        return replace(recipe, options={**recipe.options, **margin})
+        own = {
+            "margin_weight": published(problem).margin_weight,
+            # On frozen features the released form rejects too many known images.
+            "form": "paper" if problem.frozen else "released",
+        }
+        return replace(recipe, options={**recipe.options, **own})
 
     def weights(self) -> dict[str, float]:
         values = published(self.setting)
