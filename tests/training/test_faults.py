@@ -47,7 +47,7 @@ def has_logged(run):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_first_and_a_second_process_is_refused(number, config, unbroken, tmp_path):
+def test_a_signal_saves_first_and_a_second_process_is_refused(number, config, tmp_path):
     endless = config | {"steps": 10**6, "horizon": 3000, "checkpoint_every": 0}
     # A shell starts its background jobs with Ctrl-C ignored.
     listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
@@ -64,7 +64,9 @@ def test_a_signal_saves_first_and_a_second_process_is_refused(number, config, un
     (step,) = saved_steps(tmp_path / "checkpoints")
     assert done.returncode == 128 + number
     assert done.stderr.endswith(f"after step {step}; the same command carries on from there.\n")
-    assert_same_run(unida_jax.train(config, tmp_path).workdir, unbroken)
+    for folder in (tmp_path, tmp_path / "unbroken"):
+        unida_jax.train(endless | {"steps": step + 150}, folder)
+    assert_same_run(tmp_path, tmp_path / "unbroken")
 
 
 MOMENTS = {
