@@ -124,7 +124,7 @@ def test_a_second_start_opens_only_changed_files(load, folder, settled, monkeypa
 
 def test_embeddings(load, npz):
     task = load(npz("s.npz", labels=[10, 2, 2, 7]), npz("t.npz", labels=[2.0, 5, np.nan, 10]))
-    assert (task.classes, task.integer_labels) == (("2", "7", "10"), True)
+    assert task.classes == ("2", "7", "10")
     assert task.target_labels.tolist() == [0, 3, -1, 2]
     assert (task.target.paths[3], task.target.features.dtype) == ("3", np.float32)
     named = load(npz("s.npz", labels=[b"a", b"b", b"a", b"b"]), npz("t.npz"))

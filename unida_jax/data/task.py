@@ -19,7 +19,7 @@ from unida_jax.data.image_folders import check_not_partitioned
 from unida_jax.data.inputs import check_data_dir, list_objects, locate, read_location
 from unida_jax.data.labels import source_names, target_names
 from unida_jax.data.listing import Listing
-from unida_jax.data.names import UNKNOWN, is_integer, name_key, some, sort_names
+from unida_jax.data.names import UNKNOWN, name_key, some, sort_names
 from unida_jax.data.selection import Side, select, select_target
 from unida_jax.data.splits import ClassSplit, Split
 from unida_jax.errors import UserError
@@ -51,10 +51,6 @@ class Task:
     split: ClassSplit
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-
-    @property
-    def integer_labels(self) -> bool:
-        return all(map(is_integer, self.classes))
 
 
 def load_task(

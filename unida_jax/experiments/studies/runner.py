@@ -18,6 +18,7 @@ from unida_jax.experiments.studies import SUMMARIES, extreme_unida, nscl, toy
 from unida_jax.experiments.studies.class_counts import ClassCounts
 from unida_jax.experiments.studies.design import Arm, Choices, Draw, Study
 from unida_jax.experiments.sweeps import as_list, run_jobs
+from unida_jax.models.memory import reuse_freed_memory
 from unida_jax.reporting import figures
 from unida_jax.reporting.points import Panel, Row, summary
 from unida_jax.reporting.records import Task
@@ -55,6 +56,7 @@ def study(
         seeds: By default the config's, as with `tasks`.
         **fields: Replace the config's.
     """
+    reuse_freed_memory()
     name, folder = name.lower().replace("-", "_"), Path(workdir).expanduser()
     check_choice("study", name, SUMMARIES)
     if name == "toy":
