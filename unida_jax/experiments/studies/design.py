@@ -44,6 +44,14 @@ class Choices(NamedTuple):
     values: Sequence[float]
     classes: ClassCounts
 
+    def each_method(self, places: Mapping[Any, Mapping[str, Any]]) -> list[Arm]:
+        """Every method at every place on the x axis, with that place's config fields."""
+        return [
+            Arm(method, x, {"method": method, **fields})
+            for x, fields in places.items()
+            for method in self.methods
+        ]
+
 
 def scores(folder: Path) -> list[Row]:
     """A finished run's scores."""

@@ -12,9 +12,7 @@ TOLERANCE_RATIOS = {"lower": 2, "higher": 5}
 
 def ratio(choices: Choices) -> Iterator[Arm]:
     """Figs. 1 and 6."""
-    for x, split in choices.classes.by_ratio(choices.values).items():
-        for method in choices.methods:
-            yield Arm(method, x, {"method": method, **split})
+    yield from choices.each_method(choices.classes.by_ratio(choices.values))
 
 
 def noise_tolerance(choices: Choices) -> Iterator[Arm]:
@@ -61,8 +59,7 @@ def alpha(choices: Choices) -> Iterator[Arm]:
 def spectrum(choices: Choices) -> Iterator[Arm]:
     """The diagnostic of the paper's later version."""
     yield Arm("before training", None, {"method": "source_only", "steps": 0})
-    for method in choices.methods:
-        yield Arm(method, None, {"method": method})
+    yield from choices.each_method({None: {}})
 
 
 STUDIES = {

@@ -25,7 +25,7 @@ LOOKS = {
 def singular_values(folder: Path) -> list[Row]:
     """The largest singular values of the centred target, relative to the first.
 
-    The effective rank is the exponential of the entropy of all of them (Roy and Vetterli, 2007).
+    The effective rank is the exponential of the entropy of all of them.
     """
     run = load(folder)
     with devices.numerics(run.config.precision):

@@ -39,15 +39,12 @@ def label_noise(choices: Choices) -> Iterator[Arm]:
 
 def tsne(choices: Choices) -> Iterator[Arm]:
     """Fig. 4."""
-    for method in choices.methods:
-        yield Arm(method, None, {"method": method})
+    yield from choices.each_method({None: {}})
 
 
 def unknown_classes(choices: Choices) -> Iterator[Arm]:
     """Fig. 5."""
-    for x, split in choices.classes.by_unknown(choices.values).items():
-        for method in choices.methods:
-            yield Arm(method, x, {"method": method, **split})
+    yield from choices.each_method(choices.classes.by_unknown(choices.values))
 
 
 def ablation(choices: Choices) -> Iterator[Arm]:

@@ -70,10 +70,11 @@ def study(
     base = resolution.check(get_config(config or design.config, **fields))
     pairs = find_tasks(base, as_list(tasks) if tasks else None, ("source", "target"))
     base.source, base.target = pairs[0]
+    all_seeds = as_list(seeds or base.seed)
     planned = [
         (arm, job)
         for arm in design.arms(_choices(name, base, methods, values))
-        for job in _jobs(arm, base, folder / "runs", pairs, seeds)
+        for job in _jobs(arm, base, folder / "runs", pairs, all_seeds)
     ]
     run_jobs({job.folder: job for _, job in planned}.values(), folder / "runs")
     rows = [row for arm, job in planned for row in _rows(design, arm, job, folder)]
@@ -114,9 +115,11 @@ def _number(value: float | str) -> float:
     raise UserError(f"--values takes numbers from 0 up, such as 0.5 or 1/3, not {value!r}.")
 
 
-def _jobs(arm: Arm, base: ConfigDict, folder: Path, tasks: Sequence[Task], seeds: Any) -> list[Job]:
+def _jobs(
+    arm: Arm, base: ConfigDict, folder: Path, tasks: Sequence[Task], seeds: Sequence[Any]
+) -> list[Job]:
     axes = {name: [value] for name, value in arm.fields.items()}
-    return list_jobs(base, folder, tasks, axes | {"seed": as_list(seeds or base.seed)})
+    return list_jobs(base, folder, tasks, axes | {"seed": seeds})
 
 
 def _rows(design: Study, arm: Arm, job: Job, folder: Path) -> list[Row]:
