@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 # Loaded on first use, so that `unida --help` does not wait for JAX.
 _HOMES = {

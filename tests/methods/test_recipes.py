@@ -12,6 +12,7 @@ from tests.synthetic import make_shift, write_shift
 from unida_jax.methods import combination
 from unida_jax.methods.base import Problem, Setting
 from unida_jax.methods.cmu import CMU
+from unida_jax.methods.mlnet import MLNet
 from unida_jax.methods.uniot import UniOT
 
 
@@ -44,6 +45,11 @@ def test_benchmarks_get_the_published_recipe(method, benchmark, expected):
 def test_uniot_is_sized_for_the_data(problem, expected):
     options = combination.recipe("uniot", problem).options
     assert (options["prototypes"], options["queue_size"]) == expected
+
+
+def test_only_frozen_mlnet_departs_from_the_published_mixup_weight():
+    weights = [MLNet(Setting(frozen=frozen)).weights()["mixup"] for frozen in (False, True)]
+    assert weights == [0.1, 0.05]
 
 
 def test_cmu_keeps_its_proportions_at_any_horizon():

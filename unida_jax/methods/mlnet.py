@@ -40,7 +40,10 @@ class MLNet(ovanet.OVANet):
 
     def weights(self) -> dict[str, float]:
         consistency = 0.32 if self.setting.benchmark in ("visda", "domainnet") else 0.16
-        return super().weights() | {"mixup": 0.1, "consistency": consistency, "neighbourhood": 0.5}
+        # Frozen features stay near the blends, so the published weight rejects known images.
+        mixup = 0.05 if self.setting.frozen else 0.1
+        own = {"mixup": mixup, "consistency": consistency, "neighbourhood": 0.5}
+        return super().weights() | own
 
     def heads(self) -> dict[str, Head]:
         return ovanet.two_heads(self.setting.width, self.setting.num_classes, project=False)
