@@ -24,7 +24,7 @@ from benchmarks.pytorch.backbones import network
 from benchmarks.pytorch.learner import Learner
 from benchmarks.pytorch.methods.base import Rows, Sizes
 from unida_jax.models import weights
-from unida_jax.models.images import IMAGENET_MEAN, IMAGENET_STD
+from unida_jax.models.images import IMAGENET
 from unida_jax.models.resnet import ResNet
 from unida_jax.training import devices
 
@@ -66,7 +66,7 @@ def torch_step(learner: Learner, step: int, batch: Any, images: list[np.ndarray]
     def encode() -> dict[str, Rows]:
         rows = {}
         for (name, view), pixels in zip(learner.views.items(), images, strict=True):
-            x = torch.tensor((np.asarray(pixels) - np.array(IMAGENET_MEAN)) / IMAGENET_STD)
+            x = torch.tensor((np.asarray(pixels) - np.array(IMAGENET.mean)) / IMAGENET.std)
             indices = batch.indices[f"{view.domain}/{view.stream}"].astype(np.int64)
             labels = torch.tensor(batch.source_labels[indices]).long()
             features = learner.backbone(x.permute(0, 3, 1, 2))

@@ -60,8 +60,3 @@ class View:
     def batch(self) -> str:
         """The name of the batch that this view shows."""
         return f"{self.domain}/{self.stream}"
-
-
-def canvas_side(image_size: int) -> int:
-    """The side of the decoded square that views are cut from: 256 for views of 224."""
-    return round(image_size * 8 / 7)

@@ -11,10 +11,16 @@ from unida_jax.models import weights
 from unida_jax.models.dinov2 import DINOv2
 from unida_jax.models.precision import PRECISIONS
 from unida_jax.models.resnet import ResNet
+from unida_jax.models.siglip import SigLIP
 from unida_jax.models.tiny import TinyNet
 
-Network = ResNet | DINOv2 | TinyNet
-FAMILIES: dict[str, type[Network]] = {"resnet": ResNet, "dinov2": DINOv2, "tiny": TinyNet}
+Network = ResNet | DINOv2 | SigLIP | TinyNet
+FAMILIES: dict[str, type[Network]] = {
+    "resnet": ResNet,
+    "dinov2": DINOv2,
+    "siglip": SigLIP,
+    "tiny": TinyNet,
+}
 RANDOM = "none"
 WEIGHTS_FILE = "model.safetensors"
 
@@ -36,12 +42,19 @@ def _dinov2(width: int, depth: int, heads: int, pretrained: str) -> Preset:
     return Preset({"family": "dinov2", **sizes}, pretrained, DINOv2.patch_size)
 
 
+def _siglip(width: int, depth: int, heads: int, pretrained: str) -> Preset:
+    sizes = {"hidden_size": width, "num_hidden_layers": depth, "num_attention_heads": heads}
+    architecture = {"family": "siglip", **sizes, "intermediate_size": 4 * width}
+    return Preset(architecture, pretrained, SigLIP.patch_size)
+
+
 BACKBONES = {
     "resnet50": _resnet([3, 4, 6, 3], True, "timm/resnet50.tv_in1k"),
     "resnet18": _resnet([2, 2, 2, 2], False, "timm/resnet18.tv_in1k"),
     "dinov2_small": _dinov2(384, 12, 6, "facebook/dinov2-small"),
     "dinov2_base": _dinov2(768, 12, 12, "facebook/dinov2-base"),
     "dinov2_large": _dinov2(1024, 24, 16, "facebook/dinov2-large"),
+    "siglip2_base": _siglip(768, 12, 12, "google/siglip2-base-patch16-224"),
     "tiny": Preset({"family": "tiny", "channels": [16, 32, 64, 128]}, RANDOM, 8),
 }
 
@@ -62,7 +75,7 @@ def check_backbone(name: str, pretrained: str | None, image_size: int) -> None:
     architecture, _, smallest = BACKBONES[name]
     if image_size < smallest:
         raise UserError(f"{name} needs an image_size of at least {smallest}, not {image_size}.")
-    if architecture["family"] == "dinov2" and (extra := image_size % smallest):
+    if architecture["family"] in ("dinov2", "siglip") and (extra := image_size % smallest):
         raise UserError(
             f"{name} needs an image_size that is a multiple of {smallest}, not {image_size}."
             f" Use {image_size - extra} or {image_size - extra + smallest}."

@@ -1,4 +1,6 @@
-"""What every backbone does to its input."""
+"""What a backbone expects of its input."""
+
+from dataclasses import dataclass
 
 import jax.numpy as jnp
 from jax.typing import DTypeLike
@@ -6,16 +8,34 @@ from jaxtyping import Array, Bool, Float
 
 from unida_jax.models.precision import accumulator
 
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How a backbone's images were prepared when it was trained.
+
+    Attributes:
+        mean: Of each colour channel, as is `std`.
+        crop: The share of the resized image's side that a test-time view covers.
+    """
+
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+    crop: float
+
+    def standardize(
+        self,
+        images: Float[Array, "batch height width 3"],
+        mask: Bool[Array, " batch"] | None,
+        dtype: DTypeLike,
+    ) -> Float[Array, "batch height width 3"]:
+        """Standardises images in [0, 1], and blanks the padding rows."""
+        mean, std = jnp.array([self.mean, self.std], accumulator(dtype))
+        images = ((images - mean) / std).astype(dtype)
+        return images if mask is None else jnp.where(mask[:, None, None, None], images, 0)
+
+    def decoded_side(self, image_size: int) -> int:
+        """The side of the square that views are cut from: 256 for ImageNet's views of 224."""
+        return round(image_size / self.crop)
 
 
-def standardize(
-    images: Float[Array, "batch height width 3"],
-    mask: Bool[Array, " batch"] | None,
-    dtype: DTypeLike,
-) -> Float[Array, "batch height width 3"]:
-    """Standardises images in [0, 1] with ImageNet's statistics, and blanks the padding rows."""
-    mean, std = jnp.array([IMAGENET_MEAN, IMAGENET_STD], accumulator(dtype))
-    images = ((images - mean) / std).astype(dtype)
-    return images if mask is None else jnp.where(mask[:, None, None, None], images, 0)
+IMAGENET = Preprocessing((0.485, 0.456, 0.406), (0.229, 0.224, 0.225), crop=7 / 8)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from unida_jax.models.activations import max_pool, relu
 from unida_jax.models.convolution import FeatureMap, convolve
-from unida_jax.models.images import standardize
+from unida_jax.models.images import IMAGENET
 from unida_jax.models.normalization import BatchNorm, Mask
 from unida_jax.models.precision import accumulator
 from unida_jax.models.weights import Tensor, conv_norm_tensors
@@ -57,13 +57,16 @@ class ResNet(nn.Module):
     bottleneck: bool
     precision: str = "float32"
 
+    preprocessing = IMAGENET
+
     stem = Layer(3, 64, 7, 2)
 
     @nn.compact
     def __call__(
         self, images: Float[Array, "batch height width 3"], train: bool = False, mask: Mask = None
     ) -> Float[Array, "batch features"]:
-        x = Conv(self.stem, name="conv1")(standardize(images, mask, jnp.dtype(self.precision)))
+        x = self.preprocessing.standardize(images, mask, jnp.dtype(self.precision))
+        x = Conv(self.stem, name="conv1")(x)
         # The two commute, and this order leaves ReLU a quarter of the pixels.
         x = relu(max_pool(BatchNorm(name="bn1")(x, train, mask)))
         for name, layers, shortcut in self.blocks():

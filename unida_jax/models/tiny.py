@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from unida_jax.models.images import standardize
+from unida_jax.models.images import IMAGENET
 from unida_jax.models.normalization import BatchNorm
 from unida_jax.models.precision import accumulator
 from unida_jax.models.resnet import Conv, Layer, Mask
@@ -19,11 +19,13 @@ class TinyNet(nn.Module):
     channels: Sequence[int]
     precision: str = "float32"
 
+    preprocessing = IMAGENET
+
     @nn.compact
     def __call__(
         self, images: Float[Array, "batch height width 3"], train: bool = False, mask: Mask = None
     ) -> Float[Array, "batch features"]:
-        x = standardize(images, mask, jnp.dtype(self.precision))
+        x = self.preprocessing.standardize(images, mask, jnp.dtype(self.precision))
         for i, layer in enumerate(self.layers(), 1):
             x = nn.relu(BatchNorm(name=f"bn{i}")(Conv(layer, name=f"conv{i}")(x), train, mask))
         return x.mean((1, 2), accumulator(x.dtype))

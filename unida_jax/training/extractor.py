@@ -5,15 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
 
 from unida_jax.data.augmentation import augment
 from unida_jax.data.image_cache import Decoded
-from unida_jax.data.views import Augmentation, canvas_side
+from unida_jax.data.views import Augmentation
 from unida_jax.methods.context import Arrays
+from unida_jax.models.backbones import Network
 from unida_jax.models.cpu import compiler_options, on_cpu
 from unida_jax.training.devices import Devices
 from unida_jax.training.prefetch import prefetch
@@ -25,7 +25,7 @@ Load = Callable[[Int[np.ndarray, " batch"]], Decoded]
 class Extractor:
     """A backbone module and the views that it is fed."""
 
-    module: nn.Module
+    module: Network
     precision: str
     image_size: int
     flip: bool
@@ -33,7 +33,7 @@ class Extractor:
     @property
     def side(self) -> int:
         """Of the canvases."""
-        return canvas_side(self.image_size)
+        return self.module.preprocessing.decoded_side(self.image_size)
 
     def allowed(self, augmentation: Augmentation) -> Augmentation:
         """The augmentation, without its flip if the run forbids flips."""

@@ -1,0 +1,133 @@
+"""The pre-norm transformer that every vision and text tower is built from."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from unida_jax.models.cpu import materialize
+from unida_jax.models.precision import accumulator, matmul
+from unida_jax.models.weights import Tensor
+
+Tokens = Float[Array, "batch tokens width"]
+Heads = Float[Array, "batch heads tokens head_width"]
+Activation = Callable[[Array], Array]
+INIT_STD = 0.02
+
+
+def gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The exact GELU, in the form that XLA merges into the product before it."""
+    wide = x.astype(accumulator(x.dtype))
+    return (wide * (0.5 * (1 + jax.lax.erf(wide * math.sqrt(0.5))))).astype(x.dtype)
+
+
+def tanh_gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The GELU's approximation by tanh."""
+    return jax.nn.gelu(x.astype(accumulator(x.dtype)), approximate=True).astype(x.dtype)
+
+
+def attention(queries: Tokens, keys: Tokens, values: Tokens, heads: int) -> Tokens:
+    """softmax(Q Kᵀ / √d) V for each head, side by side."""
+
+    def split(x: Tokens) -> Heads:
+        return x.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)
+
+    logits = matmul(split(queries) / math.sqrt(queries.shape[-1] // heads), split(keys).mT)
+    weights = nn.softmax(logits.astype(accumulator(logits.dtype)))
+    return matmul(weights.astype(values.dtype), split(values)).swapaxes(1, 2).reshape(queries.shape)
+
+
+class Dense(nn.Module):
+    """A linear map of everything after the token axis, in the type of its input."""
+
+    outputs: int
+    activation: Activation | None = None
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch tokens *inputs"]) -> Tokens:
+        kernel = self.param(
+            "kernel", nn.initializers.normal(INIT_STD), (*x.shape[2:], self.outputs)
+        )
+        bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
+        rows = x.reshape(math.prod(x.shape[:2]), -1)
+        y = matmul(rows, kernel.reshape(-1, self.outputs)) + bias.astype(x.dtype)
+        return (self.activation(y) if self.activation else y).reshape(*x.shape[:2], -1)
+
+
+class Block(nn.Module):
+    """Attention and an MLP, each computed in `dtype` and added to a stream of float32 at least."""
+
+    heads: int
+    hidden: int
+    epsilon: float
+    dtype: jnp.dtype
+    activation: Activation = gelu
+    layer_scale: bool = False
+
+    @nn.compact
+    def __call__(self, x: Tokens, kept: slice = slice(None)) -> Tokens:
+        """Updates and returns the tokens `kept`, which attend to all."""
+        width = x.shape[-1]
+
+        def norm(name: str, x: Tokens) -> Tokens:
+            return materialize(nn.LayerNorm(self.epsilon, name=name)(x).astype(self.dtype))
+
+        def add(name: str, x: Tokens, y: Tokens) -> Tokens:
+            if self.layer_scale:
+                y = self.param(name, nn.initializers.ones, (width,)) * y
+            return materialize(x + y)
+
+        y, x = norm("norm1", x), x[:, kept]
+        queries = Dense(width, name="query")(y[:, kept])
+        keys, values = Dense(width, name="key")(y), Dense(width, name="value")(y)
+        y = Dense(width, name="output")(attention(queries, keys, values, self.heads))
+        x = add("scale1", x, y)
+        y = Dense(self.hidden, self.activation, name="fc1")(norm("norm2", x))
+        return add("scale2", x, Dense(width, name="fc2")(y))
+
+
+def patches(
+    images: Float[Array, "batch height width 3"], size: int
+) -> Float[Array, "batch patches size size 3"]:
+    """Squares of the images, row by row."""
+    batch, rows, columns = len(images), images.shape[1] // size, images.shape[2] // size
+    grid = images.reshape(batch, rows, size, columns, size * 3)
+    return grid.swapaxes(2, 3).reshape(batch, rows * columns, size, size, 3)
+
+
+def resize_positions(
+    positions: Float[Array, "square width"], rows: int, columns: int, dtype: jnp.dtype
+) -> Float[Array, "patches width"]:
+    """Position embeddings for another grid of patches than the square one that was trained."""
+    side = math.isqrt(len(positions))
+    resized = jnp.einsum(
+        "ri,cj,ijd->rcd",
+        *(bicubic_matrix(side, count).astype(accumulator(dtype)) for count in (rows, columns)),
+        positions.reshape(side, side, -1),
+        precision="highest",
+    )
+    return resized.reshape(rows * columns, -1)
+
+
+def bicubic_matrix(inputs: int, outputs: int) -> Float[np.ndarray, "outputs inputs"]:
+    """PyTorch's bicubic resampling along one axis.
+
+    `jax.image.resize` differs in the kernel (a = -0.5, not -0.75) and at the edges.
+    """
+    a = -0.75
+    centres = (np.arange(outputs)[:, None] + 0.5) * inputs / outputs - 0.5
+    taps = np.floor(centres).astype(int) + np.arange(-1, 3)
+    d = np.abs(taps - centres)
+    weights = np.where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, (((d - 5) * d + 8) * d - 4) * a)
+    return np.einsum("ot,oti->oi", weights, np.eye(inputs)[taps.clip(0, inputs - 1)])
+
+
+def layer_tensors(key: str, name: str, *shape: int) -> Iterator[Tensor]:
+    """The weight and bias of the checkpoint's layer `key`: a LayerNorm, if `shape` has one axis."""
+    mean, std = (1, 0) if len(shape) == 1 else (0, INIT_STD)
+    yield Tensor(f"{key}.weight", shape, mean, std, f"{name}.weight")
+    yield Tensor(f"{key}.bias", shape[:1], name=f"{name}.bias")
