@@ -12,15 +12,16 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
 
 import unida_jax
-from unida_jax.data.benchmarks import get_benchmark
+from unida_jax.data.benchmarks.catalogue import get_benchmark
 from unida_jax.data.splits import Split
 from unida_jax.evaluation import scores
-from unida_jax.training import resolution
+from unida_jax.runs.request import Request
 
 OFFICE31 = get_benchmark("office31")
 SPLITS = {
@@ -59,7 +60,7 @@ class Case:
 
 @functools.cache
 def _whole_domains(case: Case) -> tuple[Labelled, Labelled]:
-    task = resolution.read_task(case.config())
+    task = Request.of(case.config()).task_spec.load()
     backbone, names = unida_jax.train(case.config()).model.frozen_backbone, np.array(task.classes)
     assert backbone
     source, target = backbone.features(task.source), backbone.features(task.target)
@@ -71,7 +72,7 @@ def _only(domain: Labelled, classes: Sequence[str]) -> Labelled:
     return domain[0][kept], domain[1][kept]
 
 
-def headline(result: dict) -> float:
+def headline(result: Any) -> float:
     """The H-score, or the known accuracy where no image is unknown."""
     return result["known_accuracy"] if result["h_score"] is None else result["h_score"]
 

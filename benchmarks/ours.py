@@ -17,12 +17,17 @@ import unida_jax
 from benchmarks.job import UNIOT_OPTIONS, Job, Result
 from benchmarks.timing import seconds, time_rounds, time_tasks, time_training
 from unida_jax.data.task import load_inputs
-from unida_jax.models.cpu import on_cpu
-from unida_jax.models.memory import make_room, reuse_freed_memory
-from unida_jax.training import resolution, trainer
-from unida_jax.training.feeds import ImageFeed, TableFeed
-from unida_jax.training.run import build_model
+from unida_jax.platform.allocator import make_room
+from unida_jax.platform.compiler import on_cpu
+from unida_jax.runs.assembly import build_model
+from unida_jax.runs.fitting import prepare
+from unida_jax.runs.planning import Planner, RunPlan
+from unida_jax.runs.request import Request
+from unida_jax.training.batches import Stretch
+from unida_jax.training.loop import Pipeline
+from unida_jax.training.programs import Programs
 from unida_jax.training.state import TrainState
+from unida_jax.training.step import Batch, Metrics
 
 # As the baselines have them.
 OPTIONS: dict[str, Any] = {"uniot": UNIOT_OPTIONS, "nscl": {"form": "released"}}
@@ -52,44 +57,54 @@ def config(job: Job, method: str, **fields: Any) -> dict[str, Any]:
     }
 
 
-def plan(fields: dict[str, Any]) -> trainer.Plan:
-    """What `unida_jax.train` does before it trains."""
-    reuse_freed_memory()
-    checked = resolution.check(unida_jax.get_config(fields))
-    return trainer.make_plan(checked, resolution.read_task(checked))
+def plan(fields: dict[str, Any]) -> RunPlan:
+    """What `unida train` does before it trains."""
+    unida_jax.tune_process()
+    return Planner().plan(Request.of(fields))
 
 
-def prepare(plan: trainer.Plan) -> tuple[ImageFeed, TrainState]:
-    feed, state = trainer.prepare(plan)
-    assert isinstance(feed, ImageFeed)
-    return feed, state
+def batch(pipeline: Pipeline, step: int) -> Batch:
+    """A main step's input, on the devices."""
+    return pipeline.loader.load(pipeline.batches.draw("main", range(step, step + 1)))[1][0]
+
+
+def take_steps(pipeline: Pipeline, state: TrainState, steps: range) -> tuple[TrainState, Metrics]:
+    """Main steps as the loop takes them, and the last stretch's metrics."""
+    length = pipeline.loader.longest_stretch
+    parts = (steps[start : start + length] for start in range(0, len(steps), length))
+    for loaded in pipeline.loader.stream(pipeline.batches.draw("main", part) for part in parts):
+        state, metrics = pipeline.programs.run(state, *loaded)
+    return state, metrics
 
 
 def finetune(job: Job) -> Result:
-    feed, state = prepare(plan(config(job, job.name)))
+    pipeline, state = prepare(plan(config(job, job.name)))
     if "queue" in state.memory:  # Only the steps are timed, so UniOT's queue starts at random.
         queue = np.random.default_rng(0).standard_normal(state.memory["queue"].shape, np.float32)
         state.memory["queue"] = queue / np.linalg.norm(queue, axis=1, keepdims=True)
-    state, resident, taken = feed.devices.replicate(state), feed.batch(0), 0
+    state, resident, taken = pipeline.devices.replicate(state), batch(pipeline, 0), 0
+    program = pipeline.programs.by_phase["main"]
 
     def advance(steps: int, fed: bool) -> float:
         nonlocal state, taken
         if fed:
-            state, metrics = feed.advance(state, "main", range(taken, taken := taken + steps))
+            state, metrics = take_steps(pipeline, state, range(taken, taken := taken + steps))
         else:
             for _ in range(steps):
-                make_room(feed.programs["main"], state, resident)
-                state, metrics = feed.programs["main"](state, resident)
+                make_room(program, state, resident)
+                state, metrics = program(state, resident)
         return np.ravel(metrics.scalars["loss"])[-1]
 
-    return time_training(job, advance, len(feed.phases["main"].views), on_cpu())
+    return time_training(job, advance, len(pipeline.batches.draw("main", range(1)).views), on_cpu())
 
 
 def extract(job: Job) -> Result:
     """Each round reads, hashes and decodes the files, and fills an empty feature cache."""
     planned = plan(config(job, "source_only", backbone=job.name, frozen=True))
     assert planned.backbone
-    model = build_model(planned.description, {"frozen_backbone": planned.backbone.variables})
+    model = build_model(
+        planned.description, planned.objective.combination.method, {}, planned.backbone.variables
+    )
 
     def run() -> None:
         os.environ["UNIDA_CACHE_DIR"] = tempfile.mkdtemp(dir=job.folder)
@@ -101,6 +116,7 @@ def extract(job: Job) -> Result:
 def cached(job: Job) -> Result:
     """Whole runs, from reading the files to scoring the target, with nothing compiled before."""
     os.environ["UNIDA_CACHE_DIR"] = tempfile.mkdtemp(dir=job.folder)
+    unida_jax.tune_process()
     return time_tasks(job, _cached_task)
 
 
@@ -111,15 +127,17 @@ def _cached_task(job: Job, source: str, target: str) -> float:
     horizon = steps if job.name == "cmu" else job.steps
     files = {"source": f"{job.folder / source}.npz", "target": f"{job.folder / target}.npz"}
     fields = config(job, job.name, steps=steps, horizon=horizon, **files)
-    advance, calls = TableFeed.advance, []
+    advance, calls = Programs.run, []
 
-    def watched(feed: TableFeed, state: TrainState, phase: str, steps: range) -> Any:
-        calls.append((steps.start, time.perf_counter()))
-        result = advance(feed, state, phase, steps)
-        calls.append((steps.stop, time.perf_counter()))
+    def watched(
+        programs: Programs, state: TrainState, stretch: Stretch, batches: list[Batch]
+    ) -> Any:
+        calls.append((stretch.steps.start, time.perf_counter()))
+        result = advance(programs, state, stretch, batches)
+        calls.append((stretch.steps.stop, time.perf_counter()))
         return result
 
-    with mock.patch.object(TableFeed, "advance", watched):
+    with mock.patch.object(Programs, "run", watched):
         total = seconds(lambda: unida_jax.train(fields))
     # From the end of one call to the end of the next, so with the loop's own work between them.
     taken, elapsed = np.diff(calls[:1] + calls[1::2], axis=0).T
@@ -129,26 +147,32 @@ def _cached_task(job: Job, source: str, target: str) -> float:
 def feed(job: Job) -> Result:
     """The host's share of a step: from the cache of decoded images to the device."""
     small = dataclasses.replace(job, backbone="tiny")
-    feed, _ = prepare(plan(config(small, job.name)))
+    pipeline, _ = prepare(plan(config(small, job.name)))
     steps, repeats = itertools.count(), 50
 
     def run() -> None:
         for step in itertools.islice(steps, repeats):
-            jax.block_until_ready(feed.batch(step))
+            jax.block_until_ready(batch(pipeline, step))
 
-    return Result(time_rounds(job, run), repeats * len(feed.batch(0).inputs) * job.batch_size)
+    return Result(time_rounds(job, run), repeats * len(batch(pipeline, 0).inputs) * job.batch_size)
 
 
 def augment(job: Job) -> Result:
     """The device's share of the input: all of a step's views."""
-    feed, _ = prepare(plan(config(dataclasses.replace(job, backbone="tiny"), job.name)))
-    views, inputs, repeats = feed.phases["main"].views.values(), feed.batch(0).inputs, 5
+    pipeline, _ = prepare(plan(config(dataclasses.replace(job, backbone="tiny"), job.name)))
+    views, inputs, repeats = (
+        pipeline.batches.draw("main", range(1)).views.values(),
+        batch(pipeline, 0).inputs,
+        5,
+    )
+
+    extractor: Any = pipeline.model.extractor
 
     @jax.jit
     def images(keys: jax.Array, inputs: Any) -> list[jax.Array]:
         rows = jax.numpy.arange(len(inputs["source/0"][0]))
         return [
-            feed.extractor.images(key, rows, *inputs[view.batch], view.augmentation)
+            extractor.images(key, rows, *inputs[view.batch], view.augmentation)
             for key, view in zip(keys, views, strict=True)
         ]
 

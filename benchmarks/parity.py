@@ -24,8 +24,9 @@ from benchmarks.pytorch.backbones import network
 from benchmarks.pytorch.learner import Learner
 from benchmarks.pytorch.methods.base import Rows, Sizes
 from unida_jax.models import weights
-from unida_jax.models.images import IMAGENET
+from unida_jax.models.preprocessing import IMAGENET
 from unida_jax.models.resnet import ResNet
+from unida_jax.runs.fitting import prepare
 from unida_jax.training import devices
 
 STEPS, TOLERANCE = 3, 1e-6
@@ -86,16 +87,18 @@ def variables(learner: Learner) -> dict[str, Any]:
 def compare(job: Job) -> dict[str, float]:
     """For each kind of array, the largest difference as a share of its largest change."""
     learner, observer = torch_learner(job), Observer()
-    feed, state = ours.prepare(
+    pipeline, state = prepare(
         ours.plan(ours.config(job, job.name, steps=STEPS, precision="float64"))
     )
     start = variables(learner)
-    state = feed.devices.replicate(state.replace(**start))  # type: ignore[attr-defined]
+    state = pipeline.devices.replicate(state.replace(**start))  # type: ignore[attr-defined]
     for step in range(STEPS):
         with nn.intercept_methods(observer):
-            state, metrics = feed.advance(state, "main", range(step, step + 1))
+            state, metrics = ours.take_steps(pipeline, state, range(step, step + 1))
         jax.effects_barrier()
-        loss = torch_step(learner, step, jax.device_get(feed.batch(step)), observer.images)
+        loss = torch_step(
+            learner, step, jax.device_get(ours.batch(pipeline, step)), observer.images
+        )
         print(f"Step {step}: loss {metrics.scalars['loss'][0]:.10f}, in PyTorch {loss:.10f}")
 
     def largest(first: Any, second: Any) -> float:

@@ -15,10 +15,12 @@ from unittest import mock
 import numpy as np
 
 import unida_jax
+from benchmarks import ours
 from benchmarks.timing import seconds
-from unida_jax.experiments import single
+from unida_jax.experiments import train
 from unida_jax.methods import registry
-from unida_jax.training import checkpoints, resolution, trainer
+from unida_jax.runs import checkpoints
+from unida_jax.runs.fitting import prepare
 
 WIDTH, CLASSES, STEPS, SWEEP_RUNS = 384, 40, 50, 3
 METHODS = [*(name for name in registry.METHODS if name != "cluster_matching"), "uan+ssl"]
@@ -60,7 +62,7 @@ def around_training(fields: dict[str, Any], folder: Path) -> dict[str, float]:
     config, run = fields | {"method": "dance", "steps": 1}, folder / "run"
     with (
         watch(checkpoints, "save", times, "Saving a checkpoint"),
-        watch(single, "render_report", times, "The report"),
+        watch(train, "render_report", times, "The report"),
     ):
         for name in ("first", "run"):
             unida_jax.train(config, folder / name)
@@ -82,15 +84,14 @@ def around_training(fields: dict[str, Any], folder: Path) -> dict[str, float]:
 
 def steps(fields: dict[str, Any], method: str) -> float:
     """Seconds for 1,000 steps of the main phase, from `STEPS` of them."""
-    config = resolution.check(unida_jax.get_config(fields, method=method, steps=2000))
-    feed, state = trainer.prepare(trainer.make_plan(config, resolution.read_task(config)))
+    pipeline, state = prepare(ours.plan(fields | {"method": method, "steps": 2000}))
     random = np.random.default_rng(0)
     for name in state.memory.keys() & {"queue", "bank"}:
         state.memory[name] = (
             random.standard_normal(state.memory[name].shape, np.float32) / WIDTH**0.5
         )
-    state, _ = feed.advance(feed.devices.replicate(state), "main", range(1))
-    return seconds(lambda: feed.advance(state, "main", range(1, 1 + STEPS))) * 1000 / STEPS
+    state, _ = ours.take_steps(pipeline, pipeline.devices.replicate(state), range(1))
+    return seconds(lambda: ours.take_steps(pipeline, state, range(1, 1 + STEPS))) * 1000 / STEPS
 
 
 def main() -> None:
@@ -99,6 +100,7 @@ def main() -> None:
     small, columns = parser.parse_args().rows, []
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["UNIDA_CACHE_DIR"] = scratch
+        unida_jax.tune_process()
         for rows in (small, 10 * small):
             folder = Path(tempfile.mkdtemp(dir=scratch))
             fields = write_domains(folder, rows)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.job import Job, Result
 
-# The baselines reuse freed memory and get huge pages, as `unida_jax.models.memory` has us do.
+# The baselines reuse freed memory and get huge pages, as `unida_jax.tune_process` has us do.
 ALLOCATOR = f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**40}:glibc.malloc.hugetlb=1"
 # Small cached blocks split the large free ones, which costs gigabytes in a train step.
 UNFRAGMENTED = ":glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"

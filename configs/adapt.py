@@ -11,8 +11,4 @@ from unida_jax.config import default_config
 
 
 def get_config() -> ConfigDict:
-    config = default_config()
-    config.method = "cluster_matching"
-    config.backbone = "dinov2_small"
-    config.frozen = True
-    return config
+    return default_config(method="cluster_matching", backbone="dinov2_small", frozen=True)

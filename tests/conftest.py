@@ -3,6 +3,8 @@ import os
 import jax
 import pytest
 
+import unida_jax
+
 # No test may download a data set.
 os.environ["UNIDA_OFFLINE"] = "1"
 
@@ -12,6 +14,7 @@ def private_folders(tmp_path_factory):
     """Keeps the tests, and the processes that they start, out of the user's caches."""
     os.environ["UNIDA_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["UNIDA_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
+    unida_jax.tune_process()  # Tests compile the same programs again and again.
 
 
 @pytest.fixture

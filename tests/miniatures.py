@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from unida_jax.data.benchmarks import BENCHMARKS
+from unida_jax.data.benchmarks.catalogue import BENCHMARKS
 
 
 def official_path(name, domain, class_name, label, number):

@@ -11,8 +11,8 @@ import pytest
 
 from benchmarks.__main__ import ROWS
 from benchmarks.job import UNIOT_OPTIONS
-from unida_jax.methods.base import Setting
-from unida_jax.methods.combination import combine
+from unida_jax.methods.interface.base import Setting
+from unida_jax.methods.registry import combine
 
 pytestmark = [
     pytest.mark.slow,

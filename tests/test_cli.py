@@ -7,8 +7,9 @@ import pytest
 
 from tests.synthetic import write_shift
 from unida_jax.cli import main
-from unida_jax.data import inputs
-from unida_jax.training import trainer
+from unida_jax.data.readers import inputs
+from unida_jax.experiments import train
+from unida_jax.runs import planning
 
 ROOT = Path(__file__).parents[1]
 
@@ -48,7 +49,7 @@ def run(tmp_path_factory):
     ],
 )
 def test_a_mistake_gets_one_message_before_any_work(flag, choices, tmp_path, monkeypatch, capsys):
-    for module, name in ((inputs, "download"), (trainer, "load_backbone"), (trainer, "fit")):
+    for module, name in ((inputs, "download"), (planning, "load_backbone"), (train, "fit")):
         monkeypatch.setattr(module, name, lambda *_, name=name, **__: pytest.fail(f"Ran {name}."))
     message = refusal("train", "--config=office31_extreme", f"--workdir={tmp_path / 'run'}", flag)
     assert all(choice in message for choice in choices), message

@@ -10,7 +10,7 @@ import unida_jax
 from tests.miniatures import write_miniature
 from unida_jax.cli import main
 from unida_jax.config import shipped_configs
-from unida_jax.data.benchmarks import BENCHMARKS
+from unida_jax.data.benchmarks.catalogue import BENCHMARKS
 from unida_jax.reporting.printed import printed_rows
 
 NAMES = [name for name in shipped_configs() if name.partition("_")[0] in BENCHMARKS]

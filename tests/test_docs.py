@@ -20,7 +20,7 @@ from unida_jax.cli.parser import parse
 from unida_jax.experiments import grid, sweeps
 from unida_jax.experiments.studies import runner
 from unida_jax.methods import registry
-from unida_jax.training import resolution
+from unida_jax.runs.request import Request
 
 PAGES = [
     ROOT / "README.md",
@@ -67,8 +67,8 @@ def workplace(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", RUN_PAGES)
 def test_the_examples_run(page, workplace, monkeypatch, quick_compilation):
     monkeypatch.setattr(registry, "ADDONS", dict(registry.ADDONS))
-    check = resolution.check
-    monkeypatch.setattr(resolution, "check", lambda x: check(unida_jax.get_config(x, **SMALL)))
+    request = Request.of
+    monkeypatch.setattr(Request, "of", lambda config, **fields: request(config, **fields | SMALL))
     for module in (sweeps, runner):
         monkeypatch.setattr(module, "list_jobs", lambda *x: grid.list_jobs(*x)[:1])
     source, labels, target, _ = make_shift()
@@ -95,7 +95,7 @@ def test_the_commands_behind_the_results_are_valid(workplace, monkeypatch):
     def stop(*_):
         raise PlannedError
 
-    monkeypatch.setattr(sweeps, "_inspect", stop)
+    monkeypatch.setattr(sweeps, "place_jobs", stop)
     monkeypatch.setattr(commands, "table", stop)
     monkeypatch.setattr(runner.toy, "measure", stop)
     write_miniature("domainnet", Path(), images_per_class=1)

@@ -8,17 +8,19 @@ import pytest
 import unida_jax
 
 ROOT = Path(unida_jax.__file__).parent
-PLUMBING = {"errors", "files", "folders"}
+PLUMBING = {"errors", "files", "hashing", "platform"}
 BELOW_TRAINING = {"losses", "models", "data", "methods", "evaluation", "config"}
 MAY_IMPORT = {
+    "platform": set(),
     "losses": set(),
     "models": {"losses"},
     "data": set(),
     "methods": {"losses", "models", "data"},
     "evaluation": {"data"},
     "training": BELOW_TRAINING,
-    "reporting": {*BELOW_TRAINING, "training"},
-    "experiments": {*BELOW_TRAINING, "training", "reporting"},
+    "runs": {*BELOW_TRAINING, "training"},
+    "reporting": {*BELOW_TRAINING, "training", "runs"},
+    "experiments": {*BELOW_TRAINING, "training", "runs", "reporting"},
 }
 
 

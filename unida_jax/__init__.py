@@ -3,53 +3,91 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 # Loaded on first use, so that `unida --help` does not wait for JAX.
 _HOMES = {
-    "AddOn": "methods.base",
-    "Decision": "methods.base",
+    "AddOn": "methods.interface.base",
+    "Augmentation": "data.views",
+    "BACKBONE": "methods.interface.base",
+    "Decision": "methods.interface.base",
     "Head": "methods.context",
-    "Method": "methods.base",
+    "Heads": "methods.context",
+    "Jitter": "data.views",
+    "Linear": "models.heads",
+    "Method": "methods.interface.base",
+    "Mlp": "models.heads",
+    "Passes": "methods.context",
+    "Phase": "methods.interface.base",
     "Predictions": "evaluation.predictions",
-    "Run": "training.run",
+    "Problem": "methods.interface.base",
+    "Recipe": "methods.interface.base",
+    "Run": "runs.run",
+    "Setting": "methods.interface.base",
     "Step": "methods.context",
     "UniDAClassifier": "estimator",
     "UserError": "errors",
+    "View": "data.views",
     "addon": "methods.registry",
     "get_config": "config",
-    "load": "training.run",
+    "load": "runs.run",
     "register": "methods.registry",
     "study": "experiments.studies.runner",
     "sweep": "experiments.sweeps",
     "table": "reporting.tables",
-    "train": "experiments.single",
+    "train": "experiments.train",
+    "tune_process": "platform.process",
+    "unit_columns": "methods.context",
 }
 
 if TYPE_CHECKING:
     from unida_jax.config import get_config
+    from unida_jax.data.views import Augmentation, Jitter, View
     from unida_jax.errors import UserError
     from unida_jax.estimator import UniDAClassifier
     from unida_jax.evaluation.predictions import Predictions
-    from unida_jax.experiments.single import train
     from unida_jax.experiments.studies.runner import study
     from unida_jax.experiments.sweeps import sweep
-    from unida_jax.methods.base import AddOn, Decision, Method
-    from unida_jax.methods.context import Head, Step
+    from unida_jax.experiments.train import train
+    from unida_jax.methods.context import Head, Heads, Passes, Step, unit_columns
+    from unida_jax.methods.interface.base import (
+        BACKBONE,
+        AddOn,
+        Decision,
+        Method,
+        Phase,
+        Problem,
+        Recipe,
+        Setting,
+    )
     from unida_jax.methods.registry import addon, register
+    from unida_jax.models.heads import Linear, Mlp
+    from unida_jax.platform.process import tune_process
     from unida_jax.reporting.tables import table
-    from unida_jax.training.run import Run, load
+    from unida_jax.runs.run import Run, load
 
 __all__ = [
+    "BACKBONE",
     "AddOn",
+    "Augmentation",
     "Decision",
     "Head",
+    "Heads",
+    "Jitter",
+    "Linear",
     "Method",
+    "Mlp",
+    "Passes",
+    "Phase",
     "Predictions",
+    "Problem",
+    "Recipe",
     "Run",
+    "Setting",
     "Step",
     "UniDAClassifier",
     "UserError",
+    "View",
     "addon",
     "get_config",
     "load",
@@ -59,6 +97,8 @@ __all__ = [
     "sweep",
     "table",
     "train",
+    "tune_process",
+    "unit_columns",
 ]
 
 

@@ -5,71 +5,95 @@
 
 import ast
 import copy
-import functools
+import inspect
+import math
+import os
+import re
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ml_collections import ConfigDict
-from ml_collections.config_dict import placeholder
+from ml_collections import ConfigDict, FieldReference
 
 from unida_jax.errors import UserError, check_choice
 
 OPEN_SECTIONS = ("weights", "options")
 """Sections whose keys depend on the method."""
 ConfigLike: TypeAlias = ConfigDict | Mapping[str, Any] | str | Path
+Value: TypeAlias = "bool | int | float | str | tuple[Value, ...] | None"
+Fields: TypeAlias = Mapping[str, Value]
+"""Values under dotted names, such as "split.common"."""
+
+FIELDS: Mapping[str, tuple[type, Value]] = {
+    "benchmark": (str, None),
+    "data_dir": (str, None),
+    "source": (str, None),
+    "target": (str, None),
+    "source_root": (str, None),
+    "target_root": (str, None),
+    "split.common": (int, None),
+    "split.source_private": (int, None),
+    "split.target_private": (int, None),
+    "split.seed": (int, None),
+    "skip_unreadable": (bool, False),
+    "label_noise": (float, 0.0),
+    "backbone": (str, "resnet50"),
+    "pretrained": (str, None),
+    "frozen": (bool, False),
+    "image_size": (int, None),
+    "flip": (bool, True),
+    "precision": (str, None),
+    "method": (str, "uan+ssl"),
+    "steps": (int, None),
+    "horizon": (int, None),
+    "batch_size": (int, None),
+    "learning_rate": (float, None),
+    "backbone_rate": (float, None),
+    "weight_decay": (float, None),
+    "seed": (int, 0),
+    "eval_every": (int, 0),
+    "checkpoint_every": (int, None),
+    "progress": (bool, True),
+}
+"""Each field's type and default. None takes the method's recipe, or a default for the machine."""
 
 
-def default_config() -> ConfigDict:
-    """Every field. One that is None takes the method's recipe, or a default for the machine."""
-    split = ("common", "source_private", "target_private", "seed")
-    config = ConfigDict(
-        {
-            "benchmark": placeholder(str),
-            "data_dir": placeholder(str),
-            "source": placeholder(str),
-            "target": placeholder(str),
-            "source_root": placeholder(str),
-            "target_root": placeholder(str),
-            "split": {name: placeholder(int) for name in split},
-            "skip_unreadable": False,
-            "label_noise": 0.0,
-            "backbone": "resnet50",
-            "pretrained": placeholder(str),
-            "frozen": False,
-            "image_size": placeholder(int),
-            "flip": True,
-            "precision": placeholder(str),
-            "method": "uan+ssl",
-            "weights": {},
-            "options": {},
-            "steps": placeholder(int),
-            "horizon": placeholder(int),
-            "batch_size": placeholder(int),
-            "learning_rate": placeholder(float),
-            "backbone_rate": placeholder(float),
-            "weight_decay": placeholder(float),
-            "seed": 0,
-            "eval_every": 0,
-            "checkpoint_every": placeholder(int),
-            "progress": True,
-        }
-    ).lock()
+class Default(FieldReference):
+    """A field that knows whether anyone has set it. If not, a stored run keeps its own value."""
+
+    def __init__(self, value: Value, kind: type) -> None:
+        super().__init__(value, field_type=kind)
+        self.is_unset = True
+
+    def set(self, value: Any, type_safe: bool = True) -> None:
+        super().set(value, type_safe)
+        self.is_unset = False
+
+
+def default_config(**defaults: Value) -> ConfigDict:
+    """Every field, unset. `defaults` replace the usual values, for new runs only."""
+    return _completed(ConfigDict(), defaults)
+
+
+def _completed(config: ConfigDict, defaults: Fields) -> ConfigDict:
+    config.unlock()
+    for section in ("split", *OPEN_SECTIONS):
+        if config.get(section) is None:
+            config[section] = ConfigDict()
+    for name, (kind, value) in FIELDS.items():
+        parent, key = _place(config, name)
+        if key not in parent:
+            parent[key] = Default(defaults.get(name, value), kind)
+    config.lock()
     for section in OPEN_SECTIONS:
         config[section].unlock()
     return config
 
 
-@functools.cache
-def default_fields() -> dict[str, Any]:
-    """`default_config` under dotted names. It is shared, so do not change it."""
-    return flatten(default_config())
-
-
 def benchmark_config(benchmark: str, split: str, method: str) -> ConfigDict:
     """A benchmark's first task under one of its named splits."""
-    from unida_jax.data.benchmarks import get_benchmark
+    from unida_jax.data.benchmarks.catalogue import get_benchmark
 
     facts = get_benchmark(benchmark)
     check_choice("split", split, facts.splits)
@@ -89,14 +113,36 @@ def shipped_configs() -> dict[str, Path]:
 
 
 def get_config(config: ConfigLike | None = None, **overrides: Any) -> ConfigDict:
-    """A fresh, complete config from a shipped one's name, a file's path, or a mapping of fields."""
+    """A fresh, complete config from a shipped one's name, a file's path, or a mapping of fields.
+
+    A field that was tied to another with `get_ref` follows that one's override. A path may end in
+    `:TEXT`, which is passed to the file's `get_config`.
+    """
     if isinstance(config, str | Path):
-        config = _run_file(config)
-    result = default_config()
-    for fields in (config or {}, overrides):
-        for name, value in flatten(fields).items():
-            set_field(result, name, value)
+        config = _run_file(str(config))
+    if isinstance(config, ConfigDict):
+        result, changes = _completed(copy.deepcopy(config), {}), flatten(overrides)
+    else:
+        result, changes = default_config(), flatten(config or {}) | flatten(overrides)
+    for name, value in changes.items():
+        parent, key = _place(result, name)
+        if (value := typed(name, value)) is None and name in FIELDS:
+            value = FIELDS[name][1]
+        with parent.ignore_type():
+            parent[key] = value
+    chosen_fields(result)  # Refuses a mistake in a ConfigDict now, rather than when it trains.
     return result
+
+
+def chosen_fields(config: ConfigDict) -> dict[str, Value]:
+    """The fields of a complete config that have been set to something other than None."""
+    chosen: dict[str, Value] = {}
+    for name, value in flatten(config).items():
+        value = typed(name, value)
+        parent, key = _place(config, name)
+        if value is not None and not getattr(parent.get_ref(key), "is_unset", False):
+            chosen[name] = value
+    return chosen
 
 
 def flatten(fields: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
@@ -106,38 +152,58 @@ def flatten(fields: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(value, ConfigDict | Mapping):
             flat |= {f"{name}.{inner}": leaf for inner, leaf in flatten(value).items()}
         else:
-            flat[name] = copy.copy(value)
+            flat[name] = value
     return flat
 
 
-def set_field(config: ConfigDict, name: str, value: Any) -> None:
-    """Sets a field by its dotted name. Text, as from a command line, takes the field's type."""
-    section, _, key = name.rpartition(".")
-    if section in OPEN_SECTIONS:
-        with config[section].ignore_type():
-            config[section][key] = _literal(value)
-        return
-    defaults = default_fields()
-    check_choice("config field", name, [*defaults, *(f"{s}.NAME" for s in OPEN_SECTIONS)])
-    parent = config[section] if section else config
-    kind = parent.get_type(key)
+def typed(name: str, value: Any) -> Value:
+    """A field's value in the field's type. Text, as from a command line, is read as one."""
+    _check_name(name)
+    if name not in FIELDS:
+        return plain(name, _literal(value))
+    kind = FIELDS[name][0]
     if kind is str:
-        parent[key] = defaults[name] if value is None else str(value)
-        return
+        return None if value is None else str(value)
     value = _literal(value)
-    parent[key] = defaults[name] if value is None else convert(name, value, kind)
+    return None if value is None else convert(name, value, kind)
+
+
+def plain(name: str, value: Any) -> Value:
+    """A weight or option as config.json can hold it, with tuples for lists."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple):
+        return tuple(plain(name, entry) for entry in value)
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    raise UserError(
+        f"The config field {name} must be a finite number, text, true or false, None or a tuple of "
+        f"those, not {value!r}."
+    )
 
 
 def convert(name: str, value: Any, kind: type) -> Any:
-    """`value` as a bool, int, float or str, if that loses nothing."""
+    """`value` as a bool, int, float, str or tuple, if that loses nothing."""
     if isinstance(value, str) == (kind is str):
         try:
             if kind(value) == value:
                 return kind(value)
         except (TypeError, ValueError, OverflowError):
             pass
-    wanted = {bool: "true or false", int: "a whole number", float: "a number"}.get(kind, "text")
-    raise UserError(f"The config field {name} must be {wanted}, not {value!r}.")
+    wanted = {bool: "true or false", int: "a whole number", float: "a number", tuple: "a tuple"}
+    raise UserError(f"The config field {name} must be {wanted.get(kind, 'text')}, not {value!r}.")
+
+
+def _check_name(name: str) -> None:
+    if name.rpartition(".")[0] not in OPEN_SECTIONS:
+        check_choice("config field", name, [*FIELDS, *(f"{s}.NAME" for s in OPEN_SECTIONS)])
+
+
+def _place(config: ConfigDict, name: str) -> tuple[ConfigDict, str]:
+    _check_name(name)
+    section, _, key = name.rpartition(".")
+    return config[section] if section else config, key
 
 
 def _literal(value: Any) -> Any:
@@ -150,20 +216,32 @@ def _literal(value: Any) -> Any:
         return value
 
 
-def _run_file(name: str | Path) -> ConfigDict:
+def split_argument(name: str) -> tuple[str, list[str]]:
+    """A config's path, and what follows it for its `get_config`, as in "mine.py:large"."""
+    match = re.fullmatch(r"(.*?\.py):(.*)", name, re.DOTALL)
+    return (match[1], [match[2]]) if match and not os.path.isfile(name) else (name, [])  # noqa: PTH113
+
+
+def _run_file(spec: str) -> ConfigDict | Mapping[str, Any]:
+    name, arguments = split_argument(spec)
     path, shipped = Path(name).expanduser(), shipped_configs()
     if not path.is_file():
-        key = str(name).lower().removeprefix("configs/").removesuffix(".py")
+        key = name.lower().removeprefix("configs/").removesuffix(".py")
         if key not in shipped:
             raise UserError(
                 f"There is no config file {name}. Give a file's path, or one of: "
                 f"{', '.join(shipped)}."
             )
         path = shipped[key]
-    make = runpy.run_path(str(path)).get("get_config") if path.suffix == ".py" else None
+    make = runpy.run_path(str(path.absolute())).get("get_config") if path.suffix == ".py" else None
     if make is None or make is get_config:
         raise UserError(f"{path} must be a Python file that defines get_config().")
-    config = make()
+    try:
+        inspect.signature(make).bind(*arguments)
+    except TypeError as error:
+        remedy = f"Leave out :{arguments[0]}" if arguments else f"Write --config={name}:VALUE"
+        raise UserError(f"Cannot call get_config in {path}: {error}. {remedy}.") from error
+    config = make(*arguments)
     if not isinstance(config, ConfigDict | Mapping):
         raise UserError(f"get_config() in {path} must return the config.")
     return config

@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from unida_jax.config import get_config
 from unida_jax.data.names import UNKNOWN
 from unida_jax.data.task import task_from_arrays
 from unida_jax.errors import UserError
 from unida_jax.evaluation.predictions import Predictions
-from unida_jax.training import devices, resolution, trainer
+from unida_jax.runs.fitting import fit
+from unida_jax.runs.planning import Planner
+from unida_jax.runs.request import Request
+from unida_jax.training import devices
 
 
 class UniDAClassifier(ClassifierMixin, BaseEstimator):
@@ -75,9 +77,10 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
         task = task_from_arrays(source, labels, target)
         fields = {"seed": self.seed, "progress": False, **(self.config or {})}
         fields |= {"method": self.method} if self.method else {}
-        plan = trainer.make_plan(resolution.check(get_config("adapt", **fields)), task)
-        with devices.numerics(plan.config.precision):
-            self.model_ = trainer.fit(plan, None)[0].model
+        plan = Planner().plan(Request.of("adapt", **fields), task)
+        plan.warn()
+        with devices.numerics(plan.description.config.precision):
+            self.model_ = fit(plan).run.model
         self.classes_ = np.unique(labels)
         # The task orders the classes by their names.
         self._labels = labels[np.unique(task.source_labels, return_index=True)[1]]

@@ -1,7 +1,6 @@
 """Writing files that are never seen half-written, and tables that spreadsheets open safely."""
 
 import csv
-import hashlib
 import io
 import json
 import re
@@ -30,11 +29,6 @@ def write_csv(path: Path, text: str) -> None:
 def json_text(content: Any) -> str:
     """Indented, standard JSON."""
     return json.dumps(content, indent=2, allow_nan=False) + "\n"
-
-
-def json_digest(content: Any, length: int) -> str:
-    """A hash of any JSON content. Run folders store these, so they must never change."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:length]
 
 
 def csv_text(rows: Iterable[Sequence[Any]]) -> str:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.miniatures import write_image
-from unida_jax.data import listing
+from unida_jax.data.readers import inventory
 from unida_jax.data.splits import Split
 from unida_jax.data.task import load_task
 
@@ -10,7 +10,7 @@ from unida_jax.data.task import load_task
 @pytest.fixture
 def settled(monkeypatch):
     """Lets files that were written a moment ago be remembered."""
-    monkeypatch.setattr(listing, "SETTLE_NS", 0)
+    monkeypatch.setattr(inventory, "SETTLE_NS", 0)
 
 
 @pytest.fixture

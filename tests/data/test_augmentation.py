@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance
 
-from unida_jax.data.augmentation import augment, perturb
+from unida_jax.data.augment.augmentation import augment, perturb
 from unida_jax.data.views import SHORT_SIDE, SQUARE, Augmentation, Jitter
+from unida_jax.methods.addons.ssl import TwoViews
 from unida_jax.methods.cmu import MEMBERS
-from unida_jax.methods.ssl import TwoViews
 
 SIDE, SIZE = 32, 28
 NOISE = np.random.default_rng(0).integers(256, size=(SIDE, SIDE, 3), dtype=np.uint8)

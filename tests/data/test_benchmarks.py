@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.miniatures import write_image, write_miniature
-from unida_jax.data.benchmarks import BENCHMARKS
-from unida_jax.data.digits import list_digits
-from unida_jax.data.image_cache import decode_many
+from unida_jax.data.benchmarks.catalogue import BENCHMARKS
+from unida_jax.data.benchmarks.digits import list_digits
+from unida_jax.data.cache.image_cache import decode_many
 from unida_jax.data.splits import Split
 from unida_jax.data.task import load_target
 from unida_jax.errors import UserError

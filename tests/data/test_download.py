@@ -10,8 +10,8 @@ import types
 import pytest
 
 from tests.miniatures import write_miniature
-from unida_jax.data.archives import PUBLICATIONS
-from unida_jax.data.download import download
+from unida_jax.data.benchmarks.addresses import PUBLICATIONS
+from unida_jax.data.benchmarks.download import download
 from unida_jax.errors import UserError
 
 OFFICIAL = "domain_adaptation_images.tar.gz"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from unida_jax.data import images
-from unida_jax.data.images import decode_image
+from unida_jax.data.readers import decoding
+from unida_jax.data.readers.decoding import decode_image
 
 
 def encode(image, kind, **options):
@@ -63,6 +63,6 @@ def test_thirty_megapixels():
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [11_000, 60_000])
 def test_the_pixel_limit_is_checked_on_the_header(side):
-    assert side**2 > images.MAX_PIXELS
+    assert side**2 > decoding.MAX_PIXELS
     with pytest.raises(ValueError, match="120 megapixels"):
         decode_image(f"P6 {side} {side} 255 ".encode(), 8)

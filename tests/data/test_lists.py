@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from tests.miniatures import write_image, write_miniature
-from unida_jax.data.benchmarks import BENCHMARKS
-from unida_jax.data.list_parsing import parse_list
+from unida_jax.data.benchmarks.catalogue import BENCHMARKS
+from unida_jax.data.readers.list_syntax import parse_list
 from unida_jax.data.splits import Split
 from unida_jax.errors import UserError
 

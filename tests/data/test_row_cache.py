@@ -6,14 +6,14 @@ import types
 import numpy as np
 import pytest
 
-from unida_jax.data.image_cache import ImageCache, decode_many
-from unida_jax.data.row_cache import RowCache
+from unida_jax.data.cache.image_cache import ImageCache, decode_many
+from unida_jax.data.cache.row_cache import RowCache
 from unida_jax.data.task import load_inputs
 from unida_jax.errors import UserError
 
 WRITER = """
 import sys, numpy as np
-from unida_jax.data.row_cache import RowCache
+from unida_jax.data.cache.row_cache import RowCache
 numbers = np.random.default_rng(int(sys.argv[2])).permutation(300)
 def compute(positions):
     print(flush=True)

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.miniatures import write_image
-from unida_jax.data import checking
+from unida_jax.data.readers import checking
 from unida_jax.data.splits import ClassSplit, Split
 from unida_jax.data.task import load_inputs, task_from_arrays
 from unida_jax.errors import UserError
@@ -182,6 +182,6 @@ def test_every_form_of_input_gives_the_same_image(tmp_path):
 
 
 def test_reading_data_imports_no_heavy_library():
-    code = "import sys, unida_jax.data.task, unida_jax.data.image_cache; print(*sys.modules)"
+    code = "import sys, unida_jax.data.task, unida_jax.data.cache.image_cache; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"sklearn", "matplotlib", "pooch", "tensorflow_datasets"} & set(modules)

@@ -6,14 +6,16 @@ import pytest
 from PIL import Image
 
 import unida_jax
-from tests.runs import SMALL_IMAGES
+from tests.inspection import SMALL_IMAGES
 from tests.synthetic import make_shift, write_shift
 from unida_jax import UserError
 from unida_jax.cli import main
+from unida_jax.data.task import task_from_arrays
 from unida_jax.experiments.studies import SUMMARIES, runner
 from unida_jax.experiments.studies.class_counts import ClassCounts
 from unida_jax.experiments.studies.design import Choices
 from unida_jax.reporting.points import Panel
+from unida_jax.runs.planning import Planner
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -45,11 +47,14 @@ def test_the_ratios_keep_the_source_and_the_unknown_classes_fixed(config):
 
 @pytest.mark.parametrize("name", runner.STUDIES)
 @pytest.mark.parametrize("benchmark", ["office31", "officehome", "visda", "domainnet"])
-def test_every_arm_is_a_distinct_valid_run_on_every_benchmark(name, benchmark, tmp_path):
+def test_every_arm_is_a_distinct_valid_run_on_every_benchmark(name, benchmark):
     design, base = runner.STUDIES[name], unida_jax.get_config(f"{benchmark}_general")
     arms = list(design.arms(Choices(design.methods, design.values, ClassCounts(base))))
-    jobs = [runner._jobs(arm, base, tmp_path, [("a", "b")], [0]) for arm in arms]
-    assert len({job.folder for (job,) in jobs}) == len(arms) > 1
+    jobs = [job for arm in arms for job in runner._jobs(arm, base, [("a", "b")], [0])]
+    task = task_from_arrays(*make_shift()[:3])
+    plans = [Planner().plan(job.request, task) for job in jobs]
+    assert len({repr(plan.description.settings) for plan in plans}) == len(arms) > 0
+    assert not any(plan.ignored for plan in plans)
 
 
 def test_the_command_writes_each_runs_numbers_and_a_figure(config, tmp_path, capsys):

@@ -1,13 +1,20 @@
 import json
+import re
+import shutil
 
 import numpy as np
 import pytest
 
 import unida_jax
+from tests.inspection import SMALL_IMAGES, assert_same_checkpoint, read_checkpoint
+from tests.models.test_backbones import write_weights
 from tests.synthetic import write_shift
 from unida_jax.cli import main
 from unida_jax.errors import UserError
 from unida_jax.experiments import grid, sweeps
+from unida_jax.experiments.train import carry_out
+from unida_jax.methods import uan
+from unida_jax.models.backbones import BACKBONES
 
 
 @pytest.fixture
@@ -20,18 +27,22 @@ def config(tmp_path):
 def trained(monkeypatch):
     """Replaces training by a record of what would have been trained."""
     calls = []
-    monkeypatch.setattr(sweeps, "train", lambda fields, folder: calls.append((fields, folder)))
+
+    def record(plan, writer):
+        calls.append((plan.description.config.fields, writer.folder.path))
+
+    monkeypatch.setattr(sweeps, "carry_out", record)
     return calls
 
 
 def test_a_sweep_skips_resumes_grows_and_survives_a_failure(config, tmp_path, monkeypatch, capsys):
     workdir, calls = tmp_path / "sweep", []
 
-    def train(fields, folder):
-        calls.append(folder)
-        return unida_jax.train(fields, folder)
+    def record(plan, writer):
+        calls.append(writer.folder.path)
+        return carry_out(plan, writer)
 
-    monkeypatch.setattr(sweeps, "train", train)
+    monkeypatch.setattr(sweeps, "carry_out", record)
     with pytest.raises(UserError, match=r"1 of 2 runs failed:\n.*learning_rate=1e\+30.*not finite"):
         unida_jax.sweep(config, workdir, grid={"learning_rate": [1e30, 0.01]})
     failed, first = calls
@@ -116,3 +127,46 @@ def test_the_command_passes_its_flags_on(config, tmp_path, trained):
     flags += [f"--config={tmp_path / 'mine.py'}", f"--workdir={tmp_path / 'sweep'}"]
     main(["sweep", *flags, "--seeds=3, 4", "--grid", "steps=5,6", "--shard=1/2"])
     assert [(fields["steps"], fields["seed"]) for fields, _ in trained] == [(5, 4), (6, 4)]
+
+
+def test_a_value_equal_to_the_default_is_the_same_run_and_row(config, tmp_path):
+    (plain,) = unida_jax.sweep(config, tmp_path / "sweep")
+    written = (plain / "result.json").stat().st_mtime_ns
+    axes = {"learning_rate": [0.001, 0.1], "weights.classification": [1], "horizon": [4]}
+    folders = unida_jax.sweep(config, tmp_path / "sweep", grid=axes)
+    assert folders[0] == plain and (plain / "result.json").stat().st_mtime_ns == written
+    rows = re.findall(r"\| source_only \((.*?)\)", unida_jax.table(tmp_path / "sweep"))
+    assert rows == ["learning_rate=0.001", "learning_rate=0.1"]
+
+
+def test_a_changed_default_repeats_no_run(config, tmp_path, monkeypatch):
+    before = unida_jax.sweep(config, tmp_path / "sweep")
+    monkeypatch.setattr(uan, "recipe", lambda problem: unida_jax.Recipe(9, learning_rate=0.5))
+    assert unida_jax.sweep(config, tmp_path / "sweep") == before
+
+
+def test_a_missing_output_is_written_again_unless_the_checkpoints_are_gone_too(config, tmp_path):
+    (run,) = unida_jax.sweep(config, tmp_path / "sweep")
+    predictions = (run / "predictions.csv").read_text()
+    (run / "predictions.csv").unlink()
+    unida_jax.sweep(config, tmp_path / "sweep")
+    assert (run / "predictions.csv").read_text() == predictions
+    shutil.rmtree(run / "checkpoints")
+    (run / "report.html").unlink()
+    assert unida_jax.sweep(config, tmp_path / "sweep") == [run]
+
+
+def test_frozen_runs_share_their_backbone_and_still_stand_alone(tmp_path):
+    write_weights(tmp_path / "w.safetensors", BACKBONES["tiny"].architecture)
+    config = SMALL_IMAGES | {"frozen": True, "pretrained": tmp_path / "w.safetensors"}
+    config |= {"method": "ovanet+ssl", "steps": 4, "horizon": 4, "checkpoint_every": 3}
+    runs = unida_jax.sweep(config, tmp_path / "sweep", seeds=[0, 1])
+    assert len({file.stat().st_ino for file in tmp_path.glob("sweep/**/*.safetensors")}) == 1
+    assert not any(name in path for path in read_checkpoint(runs[0]) for name in ("ssl", "optim"))
+
+    copy = shutil.copytree(runs[0], tmp_path / "copy")
+    shutil.rmtree(tmp_path / "sweep")
+    assert unida_jax.load(copy).evaluate() == json.loads((copy / "result.json").read_text())
+    for folder in (copy, tmp_path / "unbroken"):
+        unida_jax.train(config | {"steps": 7}, folder)
+    assert_same_checkpoint(copy, tmp_path / "unbroken")

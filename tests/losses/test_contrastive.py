@@ -8,7 +8,7 @@ import pytest
 
 from unida_jax import losses
 from unida_jax.losses.all_in_one import all_in_one_terms
-from unida_jax.methods.base import Setting
+from unida_jax.methods.interface.base import Setting
 from unida_jax.methods.nscl import NSCL
 
 BATCH = 5

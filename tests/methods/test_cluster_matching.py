@@ -5,10 +5,10 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import unida_jax
-from tests.runs import SMALL_IMAGES
+from tests.inspection import SMALL_IMAGES
 from tests.synthetic import write_shift
 from unida_jax import UniDAClassifier
-from unida_jax.methods import cluster_matching, target_graph
+from unida_jax.methods.default import cluster_matching, target_graph
 
 WIDTH, KINDS = 96, 30
 _random = np.random.default_rng(0)

@@ -8,7 +8,7 @@ import pytest
 
 import unida_jax
 from tests import variants
-from tests.runs import assert_same_checkpoint, recorded_feeds
+from tests.inspection import assert_same_checkpoint, recorded_pipelines
 from tests.synthetic import make_shift, write_shift
 
 STEPS, BREAK = 320, 130
@@ -19,7 +19,7 @@ WIDTH = 256
 @pytest.mark.parametrize("fields", variants.ALL)
 def test_it_learns_compiles_once_resumes_and_judges_each_item_alone(fields, tmp_path):
     config = write_shift(tmp_path, width=WIDTH) | fields | {"horizon": STEPS}
-    with recorded_feeds() as feeds:
+    with recorded_pipelines() as pipelines:
         run = unida_jax.train(config | {"steps": STEPS}, tmp_path / "unbroken")
 
     # Guessing gives 14% on known items. Rejecting all, or none, gives 0 on one side.
@@ -31,11 +31,12 @@ def test_it_learns_compiles_once_resumes_and_judges_each_item_alone(fields, tmp_
     }
     assert run.result["oracle"] == bool(uses_oracle)
 
-    (feed,) = feeds
-    compilations = {phase: program._cache_size() for phase, program in feed.programs.items()}
-    assert compilations == dict.fromkeys(feed.phases, 1)
+    (pipeline,) = pipelines
+    programs = pipeline.programs.by_phase
+    compilations = {phase: program._cache_size() for phase, program in programs.items()}
+    assert compilations == dict.fromkeys(programs, 1)
     entered = collections.Counter(map(run.model.method.phase_at, range(run.step)))
-    assert entered.keys() == feed.phases.keys()
+    assert entered.keys() == programs.keys()
 
     unida_jax.train(config | {"steps": BREAK}, tmp_path / "resumed")
     resumed = unida_jax.train(config | {"steps": STEPS}, tmp_path / "resumed")

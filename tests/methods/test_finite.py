@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from tests import variants
-from unida_jax.methods import combination
-from unida_jax.methods.base import BACKBONE, Setting
+from unida_jax.methods import registry
 from unida_jax.methods.context import ORACLE
+from unida_jax.methods.interface.base import BACKBONE, Setting
 from unida_jax.training.state import Objective, initial_state
 from unida_jax.training.step import Batch, make_train_step
 
@@ -39,8 +39,8 @@ def encode(phase, variables, batch, key):
 @pytest.mark.parametrize("fields", variants.ALL)
 def test_a_step_stays_finite(fields, classes, quick_compilation):
     setting = Setting(classes, SIZE, SIZE, width=WIDTH, batch_size=BATCH, horizon=2)
-    options = combination.recipe(fields["method"], setting).options | fields["options"]
-    joined = combination.combine(fields["method"], setting, options)
+    options = registry.recipe(fields["method"], setting).options | fields["options"]
+    joined = registry.combine(fields["method"], setting, options)
     if not joined.phases:
         pytest.skip("It takes no gradient steps.")
     objective = Objective(joined, joined.weights(), 1e-3, 1.0, 5e-4)

@@ -9,9 +9,9 @@ import pytest
 
 import unida_jax
 from tests.synthetic import make_shift, write_shift
-from unida_jax.methods import combination
-from unida_jax.methods.base import Problem, Setting
+from unida_jax.methods import registry
 from unida_jax.methods.cmu import CMU
+from unida_jax.methods.interface.base import Problem, Setting
 from unida_jax.methods.mlnet import MLNet
 from unida_jax.methods.uniot import UniOT
 
@@ -29,7 +29,7 @@ from unida_jax.methods.uniot import UniOT
     ],
 )
 def test_benchmarks_get_the_published_recipe(method, benchmark, expected):
-    recipe = combination.recipe(method, Problem(benchmark=benchmark))
+    recipe = registry.recipe(method, Problem(benchmark=benchmark))
     assert (recipe.steps, recipe.batch_size, recipe.learning_rate) == expected
 
 
@@ -43,7 +43,7 @@ def test_benchmarks_get_the_published_recipe(method, benchmark, expected):
     ],
 )
 def test_uniot_is_sized_for_the_data(problem, expected):
-    options = combination.recipe("uniot", problem).options
+    options = registry.recipe("uniot", problem).options
     assert (options["prototypes"], options["queue_size"]) == expected
 
 

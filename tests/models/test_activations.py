@@ -3,7 +3,7 @@ import jax
 import numpy as np
 import pytest
 
-from unida_jax.models.activations import max_pool, relu
+from unida_jax.models.layers.activations import max_pool, relu
 
 
 def value_and_gradient(function, x):

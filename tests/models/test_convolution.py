@@ -3,8 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from unida_jax.models.convolution import convolve, lax_convolve
-from unida_jax.models.cpu import compiler_options
+from unida_jax.models.layers.convolution import convolve, lax_convolve
+from unida_jax.platform.compiler import compiler_options
 
 LAYERS = [(1, 1), (1, 2), (3, 1), (3, 2), (7, 2)]
 

@@ -7,7 +7,7 @@ from jax.flatten_util import ravel_pytree
 from sklearn.datasets import load_sample_images
 
 from unida_jax.models.backbones import build_backbone, load_backbone
-from unida_jax.models.cpu import compiler_options
+from unida_jax.platform.compiler import compiler_options
 
 
 def photographs(size):

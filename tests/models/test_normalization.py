@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jax.test_util import check_grads
 
-from unida_jax.models.normalization import BatchNorm
+from unida_jax.models.layers.normalization import BatchNorm
 
 STATISTICS = {"mean": np.array([1.0, -1, 0]), "var": np.array([2.0, 1, 0.5])}
 PARAMS = {"scale": np.array([0.5, -2, 1]), "bias": np.array([0.0, 1, -3])}

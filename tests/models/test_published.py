@@ -9,7 +9,7 @@ import pytest
 
 from tests.models import published
 from unida_jax.models.backbones import build_backbone, load_backbone
-from unida_jax.models.cpu import compiler_options
+from unida_jax.platform.compiler import compiler_options
 
 
 def features(case, precision):

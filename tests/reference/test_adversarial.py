@@ -9,9 +9,9 @@ from jax.scipy.special import logit
 
 from tests.reference.harness import assert_close, bind, check, linear, load, make_step, norm, total
 from unida_jax.losses import adversarial, cross_entropy, ensemble
-from unida_jax.methods.base import Setting
 from unida_jax.methods.cmu import CMU, MEMBERS
 from unida_jax.methods.context import Head
+from unida_jax.methods.interface.base import Setting
 from unida_jax.methods.uan import SOURCE_TEMPERATURE, UAN
 from unida_jax.models.heads import Linear, Mlp
 

@@ -6,10 +6,10 @@ import pytest
 from tests.reference.harness import assert_close, bind, check, linear, load, make_step, norm
 from unida_jax.losses import simsiam_loss, soft_contrastive
 from unida_jax.losses.all_in_one import all_in_one_terms
-from unida_jax.methods.base import Setting
+from unida_jax.methods.addons.ssl import VIEWS, SimSiam
 from unida_jax.methods.context import Head
+from unida_jax.methods.interface.base import Setting
 from unida_jax.methods.nscl import NSCL
-from unida_jax.methods.ssl import VIEWS, SimSiam
 from unida_jax.models.heads import Linear, SimSiamProjector
 
 pytestmark = pytest.mark.reference

@@ -8,8 +8,8 @@ import pytest
 from tests.reference.harness import assert_close, bind, check, linear, load, make_step, total
 from unida_jax.losses import clustering, neighbourhoods, one_vs_all, unit
 from unida_jax.methods import mlnet, ovanet
-from unida_jax.methods.base import Setting
 from unida_jax.methods.dance import DANCE
+from unida_jax.methods.interface.base import Setting
 
 pytestmark = pytest.mark.reference
 

@@ -8,10 +8,11 @@ import pytest
 
 from tests.reference.harness import assert_close, load
 from unida_jax.evaluation.scores import score
-from unida_jax.methods import schedules
-from unida_jax.methods.base import Problem, Setting
+from unida_jax.methods import uan
 from unida_jax.methods.cmu import CMU
-from unida_jax.methods.combination import Combination
+from unida_jax.methods.interface import schedules
+from unida_jax.methods.interface.base import Problem, Setting
+from unida_jax.methods.interface.combination import Combination
 from unida_jax.methods.ovanet import OVANet
 from unida_jax.methods.uan import UAN
 from unida_jax.training.state import Objective
@@ -29,7 +30,7 @@ def test_learning_rate_and_reversal():
 def test_uan_ramps_twice_as_fast():
     source = load("schedules")["grl_uan_first_steps"][:, 0]
     step = SimpleNamespace(count=np.arange(len(source)))
-    assert_close(UAN(Setting(horizon=10_000)).reversal(step), source)
+    assert_close(uan.reversal(step, 10_000), source)
 
 
 def test_cmu_schedules():

@@ -6,8 +6,8 @@ import pytest
 
 from tests.reference.harness import assert_close, bind, check, load, make_step, total
 from unida_jax.losses import detection, discovery, transport, unit
-from unida_jax.methods.base import Setting
 from unida_jax.methods.context import Head
+from unida_jax.methods.interface.base import Setting
 from unida_jax.methods.uniot import UniOT
 from unida_jax.models.heads import Linear, Mlp
 

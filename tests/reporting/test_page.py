@@ -3,6 +3,7 @@ import csv
 import dataclasses
 import io
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -60,7 +61,10 @@ def render(task, closest, scores, group=None, history=(), threshold=0.5, oracle=
         return generator.normal(size=(len(rows), 4))
 
     html = render_report(
-        description={"frozen": True, "backbone": "tiny", "run": {"versions": {"jax": "1"}}},
+        description=SimpleNamespace(
+            config=SimpleNamespace(fields={"frozen": True, "backbone": "tiny"}),
+            versions={"jax": "1"},
+        ),
         result=result,
         history=history,
         task=task,

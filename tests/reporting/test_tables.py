@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import io
 import itertools
 import json
@@ -7,10 +8,12 @@ import shutil
 import pytest
 
 import unida_jax
-from unida_jax.config import flatten
-from unida_jax.data.benchmarks import BENCHMARKS, UNOFFICIAL
+from unida_jax.config import chosen_fields
+from unida_jax.data.benchmarks.catalogue import BENCHMARKS, UNOFFICIAL
 from unida_jax.errors import UserError
 from unida_jax.reporting.printed import printed_rows
+from unida_jax.runs.description import DataContent
+from unida_jax.runs.formats import FORMAT_VERSION
 
 BASE = unida_jax.get_config("office31_general", method="uan")
 
@@ -23,24 +26,30 @@ def run(tmp_path):
     def run(score, resolved=(), facts=(), result=(), **fields):
         requested = unida_jax.get_config(BASE, **fields)
         recipe = {"steps": requested.steps or 100, "horizon": requested.steps or 100}
-        machine = {"precision": "float32", "image_size": 224}
+        machine = {"precision": "float32", "image_size": 224, "batch_size": 36}
         description = requested.to_dict() | recipe | machine | dict(resolved)
+        data = dict.fromkeys(field.name for field in dataclasses.fields(DataContent))
         description["run"] = {
-            "requested": flatten(requested) | {"image_size": 224},
+            "format_version": FORMAT_VERSION,
+            "departures": list(chosen_fields(requested)),
             "architecture": {"family": "resnet"},
-            "pretrained": {"name": requested.backbone, "digest": requested.backbone},
+            "pretrained": {
+                "name": requested.backbone,
+                "revision": "",
+                "digest": requested.backbone,
+            },
             "versions": {"unida_jax": "1"},
-            "split": {"common": ["a"], "target_private": ["b"]},
-            "data": {"source_content": requested.source},
-            "oracle": False,
-            "notes": [],
+            "split": {"common": ["a"], "source_private": [], "target_private": ["b"]},
+            "data": data | {"source_content": dict(facts).get("content", requested.source)},
+            **{"classes": ["a"], "target_listing": "", "width": 2, "code": {}},
+            **{"oracle": False, "notes": []},
         } | dict(facts)
         folder = tmp_path / f"run{next(numbers)}"
         folder.mkdir()
         (folder / "config.json").write_text(json.dumps(description))
         if score is not None:
             scores = {"h_score": score, "known_accuracy": 70.0, "unknown_accuracy": 1.0}
-            content = scores | {"labelled_items": 9} | dict(result)
+            content = scores | {"labelled_items": 9, "step": description["steps"]} | dict(result)
             (folder / "result.json").write_text(json.dumps(content))
         return folder
 
@@ -78,10 +87,14 @@ def test_mean_and_deviation_by_task(run, tmp_path):
         ({"split": {"seed": 1}}, "split.seed=1"),
         ({"backbone": "resnet18"}, "backbone=resnet18"),
         ({"resolved": {"precision": "bfloat16"}}, "precision=bfloat16"),
-        ({"resolved": {"steps": 200}}, "horizon=100"),
+        ({"resolved": {"steps": 200}}, "steps=200"),
+        ({"method": "uan", "facts": {"code": {"uan": "abc"}}}, "code.uan=abc"),
         ({"resolved": {"batch_size": 8}}, "batch_size=8"),
-        ({"facts": {"data": {"source_content": "changed"}}}, "data="),
-        ({"facts": {"pretrained": {"name": "resnet50", "digest": "new"}}}, "checksum=new"),
+        ({"facts": {"content": "changed"}}, "data="),
+        (
+            {"facts": {"pretrained": {"name": "resnet50", "revision": "", "digest": "new"}}},
+            "checksum=new",
+        ),
         ({"facts": {"oracle": True}}, "oracle"),
     ],
 )
@@ -91,6 +104,15 @@ def test_unlike_runs_are_never_averaged(run, tmp_path, other, label):
     labels = {score: method for method, score, _ in cells(tmp_path)[1:]}
     assert labels.keys() == {"10.0", "30.0"}
     assert label in labels["30.0"] and label != labels["10.0"]
+
+
+def test_a_value_that_is_the_recipes_on_one_task_serves_both_rows(run, tmp_path):
+    run(80), run(60, {"steps": 50, "horizon": 50}, target="webcam")
+    run(70, target="webcam", steps=100)
+    assert [row[:3] for row in cells(tmp_path)[1:]] == [
+        ["uan", "80.0", "60.0"],
+        ["uan (steps=100)", "80.0", "70.0"],
+    ]
 
 
 def test_an_incomplete_row_has_no_mean(run, tmp_path):
@@ -154,10 +176,12 @@ def test_nothing_to_show(run, tmp_path, caplog):
     with pytest.raises(UserError, match="no runs in"):
         unida_jax.table(tmp_path / "missing")
     (run(None) / "result.json").write_text("{")
-    run(None)
+    for name in ("config.json", "metrics.jsonl"):
+        (tmp_path / "cut" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "cut" / name).write_text("{")
     with pytest.raises(UserError, match="has finished yet"):
         unida_jax.table(tmp_path)
-    assert "run0, whose files cannot be read" in caplog.text
+    assert "cut is not a run folder" in caplog.text
     run(0, result={"labelled_items": 0})
     with pytest.raises(UserError, match="labelled target"):
         unida_jax.table(tmp_path)

@@ -12,9 +12,9 @@ import pytest
 
 import unida_jax
 from tests import variants
-from tests.runs import SMALL_IMAGES, assert_same_checkpoint
+from tests.inspection import SMALL_IMAGES, assert_same_checkpoint
 from unida_jax.config import flatten
-from unida_jax.training import hosts
+from unida_jax.platform import hosts
 
 # Hard selections amplify rounding, so runs are compared in float64, after few steps.
 CONFIG = SMALL_IMAGES | {"precision": "float64", "steps": 3, "image_size": 8}

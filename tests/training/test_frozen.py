@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 import unida_jax
-from tests.runs import recorded_feeds
+from tests.inspection import recorded_pipelines
 from tests.synthetic import make_shift, write_shift
-from unida_jax.training import feature_cache
+from unida_jax.training import standardiser
 from unida_jax.training.extractor import Extractor
 
 
@@ -73,19 +73,19 @@ def test_the_adapter_starts_as_the_identity_and_self_supervision_moves_it(tmp_pa
     config = write_shift(tmp_path) | {"method": "source_only+ssl", "horizon": 20}
     rows = make_shift()[2]
     start = unida_jax.train(config | {"steps": 0})
-    plain = feature_cache.standardise(rows, start.model.standardiser)
+    plain = standardiser.standardise(rows, start.model.standardiser)
     np.testing.assert_array_equal(start.embed(rows), plain)
 
-    with recorded_feeds() as feeds:
+    with recorded_pipelines() as pipelines:
         moved = unida_jax.train(config | {"steps": 20, "weights": {"classification": 0}})
     assert np.abs(moved.embed(rows) - plain).max() > 1e-4
-    assert feeds[0].longest_call >= 20
+    assert pipelines[0].loader.longest_stretch >= 20
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e6, 0), (1, 1e3)])
 def test_embeddings_of_any_scale_look_alike(scale, offset):
     rows = make_shift()[0] * np.float32(scale) + np.float32(offset)
-    standard = feature_cache.standardise(rows, feature_cache.fit_standardiser(rows))
+    standard = standardiser.standardise(rows, standardiser.fit_standardiser(rows))
     length = np.sqrt(np.mean(np.sum(standard**2, axis=1)))
-    assert length == pytest.approx(feature_cache.TYPICAL_LENGTH, rel=1e-2)
+    assert length == pytest.approx(standardiser.TYPICAL_LENGTH, rel=1e-2)
     assert np.sqrt(standard.var(axis=0).sum()) > length / 4

@@ -8,15 +8,18 @@ from unida_jax.cli import commands
 from unida_jax.cli.messages import tidy_messages
 from unida_jax.cli.parser import parse
 from unida_jax.errors import UserError
-from unida_jax.models.memory import reuse_freed_memory
+from unida_jax.platform.folders import rescue_data
+from unida_jax.platform.process import tune_process
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs one command. Results go to standard output, and everything else to standard error."""
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
-        reuse_freed_memory()
         with tidy_messages():
+            if options.command not in ("table", "download"):  # These need no JAX.
+                tune_process(store_programs=options.command != "predict")
+            rescue_data()
             getattr(commands, options.command)(options)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os._exit(141)

@@ -6,12 +6,13 @@ import re
 import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import unida_jax
 from unida_jax import files
-from unida_jax.errors import UserError, check_choice
+from unida_jax.errors import check_choice
 from unida_jax.reporting.score_names import HEADLINES
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def adapt(options: Namespace) -> None:
     """`unida adapt`."""
     options.fields |= {"source": options.source, "target": options.target}
     names = (Path(path).absolute().stem for path in (options.source, options.target))
-    options.workdir = options.workdir or Path("runs") / re.sub(r"[^\w.-]+", "_", "-".join(names))
+    options.workdir = options.workdir or Path("runs") / _folder_name(*names)
     train(options)
 
 
@@ -58,12 +59,13 @@ def evaluate(options: Namespace) -> None:
 
 def predict(options: Namespace) -> None:
     """`unida predict`."""
-    images, out = options.images, options.out
-    if out and any(out.resolve() == Path(image).resolve() for image in images):
-        raise UserError(f"--out would overwrite the input {out}. Choose another file.")
-    if out and out.is_dir():
-        raise UserError(f"--out={out} is a folder. Name a file, such as {out / 'labels.csv'}.")
-    predictions = _load(options).predict(
+    from unida_jax.runs.destinations import check_destination
+
+    images, out, run = options.images, options.out and options.out.expanduser(), _load(options)
+    if out:
+        config = run.description.config
+        check_destination(out, [*images, config.source, config.target])
+    predictions = run.predict(
         images[0] if len(images) == 1 else images,
         options.threshold,
         root=options.root,
@@ -108,13 +110,13 @@ def table(options: Namespace) -> None:
 
 def download(options: Namespace) -> None:
     """`unida download`."""
-    from unida_jax.data.download import download
-    from unida_jax.folders import default_data_dir
+    from unida_jax.data.benchmarks.download import download
+    from unida_jax.platform.folders import data_dir
 
     for name in options.fields:
         check_choice("field for download", name, ["data_dir"])
-    data_dir = Path(options.fields.get("data_dir") or default_data_dir()).expanduser()
-    print(download(options.benchmark, data_dir, mirror=options.mirror))
+    folder = data_dir(options.fields.get("data_dir"))
+    print(download(options.benchmark, folder, mirror=options.mirror))
 
 
 def _config(options: Namespace) -> "ConfigDict":
@@ -122,7 +124,15 @@ def _config(options: Namespace) -> "ConfigDict":
 
 
 def _workdir(options: Namespace) -> Path:
-    return options.workdir or Path("runs") / Path(options.config).stem
+    from unida_jax.config import split_argument
+
+    file, arguments = split_argument(options.config)
+    name = _folder_name(Path(file).stem, *arguments) if arguments else Path(file).stem
+    return options.workdir or Path("runs") / name
+
+
+def _folder_name(*parts: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", "-".join(parts))
 
 
 def _load(options: Namespace) -> "unida_jax.Run":
@@ -138,7 +148,7 @@ def _print_text(text: str) -> None:
     print(text, end="")
 
 
-def _print_result(result: dict[str, Any]) -> None:
+def _print_result(result: Mapping[str, Any]) -> None:
     oracle = " (oracle: training read target labels)" if result["oracle"] else ""
     step = f", step {result['step']}" if result["step"] else ""
     unknown = round(result["items"] * result["rejected"] / 100)

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import sys
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -32,6 +33,8 @@ def tidy_messages() -> Iterator[None]:
     logging.root.addHandler(handler)
     logging.getLogger("unida_jax").setLevel(logging.INFO)
     sys.unraisablehook = unraisable
+    # Our own limit on an image's size replaces the lower one at which Pillow warns.
+    warnings.filterwarnings("ignore", r"Image size \(\d+ pixels\) exceeds limit")
     try:
         yield
     finally:

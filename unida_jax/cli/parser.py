@@ -1,6 +1,7 @@
 """The command line's grammar."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,25 +10,19 @@ from unida_jax import __version__
 from unida_jax.errors import UserError
 from unida_jax.experiments.studies import SUMMARIES
 
-FIELD = "--config."
 _FIELDS_HELP = "Set any config field as --config.NAME=VALUE, such as --config.split.common=5."
 _TAKES_FIELDS = ("train", "adapt", "sweep", "study", "evaluate", "download")
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
     """The options, with every --config.NAME=VALUE in the dictionary `fields`."""
-    fields, rest, remaining = {}, [], list(arguments)
-    while remaining:
-        argument = remaining.pop(0)
-        if not argument.startswith(FIELD):
-            rest.append(argument)
-            continue
-        name, equals, value = argument.removeprefix(FIELD).partition("=")
-        if not equals:
-            value = remaining.pop(0) if remaining and not remaining[0].startswith("--") else "true"
-        fields[name] = value
-    options, extras = _parser().parse_known_args(rest or ["--help"])
-    if extras:
+    # A method's option may be a switch. It takes the next word only if that is left over.
+    for options_are_switches in (True, False):
+        fields, rest = _take_fields(arguments, options_are_switches)
+        options, extras = _parser().parse_known_args(rest or ["--help"])
+        if not extras:
+            break
+    else:
         hint = f" {_FIELDS_HELP}" if options.command in _TAKES_FIELDS else ""
         raise UserError(f"{options.command} does not take {extras[0]}; see its --help.{hint}")
     if fields and options.command not in _TAKES_FIELDS:
@@ -36,6 +31,39 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         fields["skip_unreadable"] = "true"
     options.fields = fields
     return options
+
+
+def _take_fields(
+    arguments: Sequence[str], options_are_switches: bool
+) -> tuple[dict[str, str], list[str]]:
+    """The config's fields, in the forms that `ml_collections.config_flags` takes, and the rest."""
+    fields, rest, remaining = {}, [], list(arguments)
+    while remaining:
+        argument = remaining.pop(0)
+        if not (flag := re.fullmatch(r"--(no)?config\.([^=]*)(?:=(.*))?", argument, re.DOTALL)):
+            rest.append(argument)
+            continue
+        negated, name, value = flag.groups()
+        is_option = name.startswith("options.")
+        if negated:
+            if value is not None or not (is_option or _is_switch(name)):
+                raise UserError(f"{argument} turns a switch off. Write --config.{name}=VALUE.")
+            value = "false"
+        elif value is None:
+            word = remaining[0] if remaining and not remaining[0].startswith("--") else None
+            is_switch = (options_are_switches or word is None) if is_option else _is_switch(name)
+            if word is None and not is_switch:
+                raise UserError(f"{argument} needs a value. Write {argument}=VALUE.")
+            takes_word = not is_switch or (word or "").lower() in ("true", "false")
+            value = remaining.pop(0) if takes_word else "true"
+        fields[name] = value
+    return fields, rest
+
+
+def _is_switch(name: str) -> bool:
+    from unida_jax.config import FIELDS
+
+    return name in FIELDS and FIELDS[name][0] is bool
 
 
 def _items(text: str) -> list[str]:
@@ -182,7 +210,7 @@ def _parser() -> argparse.ArgumentParser:
         "download",
         "Fetch a benchmark.",
         "office31 --config.data_dir=data",
-        "It goes to --config.data_dir, else to UNIDA_DATA_DIR, else to your cache folder.",
+        "It goes to --config.data_dir, else to UNIDA_DATA_DIR, else to your data folder.",
     )
     download.add_argument("benchmark", help="office31, officehome, visda or domainnet")
     download.add_argument("--mirror", help="a base address that serves the same archives")

@@ -2,14 +2,14 @@
 
 import dataclasses
 import functools
-import hashlib
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Float32, Int, UInt8
 
-from unida_jax.data.images import Content, decode_image
+from unida_jax.data.readers.decoding import Content, decode_image
 from unida_jax.errors import UserError
+from unida_jax.hashing import digest
 
 DIGEST_BYTES = 16
 
@@ -22,7 +22,7 @@ def digest_of(content: Content | np.ndarray) -> str:
         pixels = content.tobytes()
         header = content.mode, content.size, content.getpalette(), content.info.get("transparency")
         content = repr(header).encode() + content.info.get("exif", b"") + pixels
-    return hashlib.sha256(content).hexdigest()[: 2 * DIGEST_BYTES]
+    return digest(content)[: 2 * DIGEST_BYTES]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -5,13 +5,13 @@ import difflib
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
-from unida_jax.data.benchmarks import Benchmark
-from unida_jax.data.listing import Listing
+from unida_jax.data.benchmarks.catalogue import Benchmark
 from unida_jax.data.names import is_integer, match_names, name_key, some, sort_names
+from unida_jax.data.readers.inventory import Inventory
 from unida_jax.errors import UserError
 
 
-def source_names(source: Listing, benchmark: Benchmark | None, notes: list[str]) -> list[str]:
+def source_names(source: Inventory, benchmark: Benchmark | None, notes: list[str]) -> list[str]:
     """Each source item's class name, or "" where it has none."""
     names = source.labels
     if folders := _folders_as_classes(source):
@@ -35,11 +35,11 @@ def source_names(source: Listing, benchmark: Benchmark | None, notes: list[str])
 
 
 def target_names(
-    target: Listing,
+    target: Inventory,
     classes: Collection[str],
     benchmark: Benchmark | None,
     notes: list[str],
-    source: tuple[Listing, Sequence[str]] | None = None,
+    source: tuple[Inventory, Sequence[str]] | None = None,
 ) -> list[str] | None:
     """Each target item's class name, spelled as in `classes`; None if no label names one of them.
 
@@ -75,22 +75,22 @@ def target_names(
     return names
 
 
-def _folders_as_classes(listing: Listing) -> list[str] | None:
+def _folders_as_classes(inventory: Inventory) -> list[str] | None:
     """A numbered list's folder names, if each folder keeps to one integer."""
-    if not listing.numbered or listing.folders is None:
+    if not inventory.numbered or inventory.folders is None:
         return None
-    pairs = {pair for pair in zip(listing.folders, listing.labels, strict=True) if pair[1]}
+    pairs = {pair for pair in zip(inventory.folders, inventory.labels, strict=True) if pair[1]}
     folders = {folder for folder, _ in pairs}
     if len(pairs) != len(folders) or "" in folders:
         return None
-    return [label and f for f, label in zip(listing.folders, listing.labels, strict=True)]
+    return [label and f for f, label in zip(inventory.folders, inventory.labels, strict=True)]
 
 
 def _name_classes(
     folders: Sequence[str],
-    target: Listing,
+    target: Inventory,
     classes: Collection[str],
-    source: tuple[Listing, Sequence[str]] | None,
+    source: tuple[Inventory, Sequence[str]] | None,
 ) -> bool:
     """Whether a target's folders are source classes, and not, say, numbered patients."""
     matches = match_names(folders, classes)
@@ -102,20 +102,26 @@ def _name_classes(
     )
 
 
-def _benchmark_names(listing: Listing, names: Sequence[str], benchmark: Benchmark) -> Sequence[str]:
+def _benchmark_names(
+    inventory: Inventory, names: Sequence[str], benchmark: Benchmark
+) -> Sequence[str]:
     """Names the integers of VisDA's test list, the one official list with no class folders."""
-    in_trunks = listing.folders and all(folder.startswith("trunk") for folder in listing.folders)
+    in_trunks = inventory.folders and all(
+        folder.startswith("trunk") for folder in inventory.folders
+    )
     if benchmark.name != "visda" or not in_trunks:
         return names
     numbering = {str(number): name for number, name in enumerate(benchmark.classes)}
     return [numbering.get(name, name) for name in names]
 
 
-def _usual_labels(listing: Listing) -> Mapping[str, str]:
+def _usual_labels(inventory: Inventory) -> Mapping[str, str]:
     """The integer that most of each folder carries, if the folders look like classes."""
-    if listing.folders is None:
+    if inventory.folders is None:
         return {}
-    pairs = collections.Counter(zip(map(name_key, listing.folders), listing.labels, strict=True))
+    pairs = collections.Counter(
+        zip(map(name_key, inventory.folders), inventory.labels, strict=True)
+    )
     usual = {folder: label for (folder, label), _ in reversed(pairs.most_common())}
     agreeing = sum(pairs[pair] for pair in usual.items())
     # Two or three folders by date or site can lean towards one class each by chance.
@@ -123,7 +129,7 @@ def _usual_labels(listing: Listing) -> Mapping[str, str]:
     return usual if len(set(usual.values())) > 1 and agreeing > needed * pairs.total() else {}
 
 
-def _check_same_numbering(source: Listing, target: Listing) -> None:
+def _check_same_numbering(source: Inventory, target: Inventory) -> None:
     ours, theirs = _usual_labels(source), _usual_labels(target)
     for folder in sort_names(ours.keys() & theirs.keys()):
         if ours[folder] != theirs[folder]:

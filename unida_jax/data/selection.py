@@ -3,18 +3,18 @@
 import dataclasses
 from collections.abc import Sequence
 
-from unida_jax.data.benchmarks import Benchmark
-from unida_jax.data.listing import Listing
+from unida_jax.data.benchmarks.catalogue import Benchmark
 from unida_jax.data.names import some, sort_names
+from unida_jax.data.readers.inventory import Inventory
 from unida_jax.data.splits import ClassSplit, Split, observed_split, split_classes
 from unida_jax.errors import UserError
 
 
 @dataclasses.dataclass(frozen=True)
 class Side:
-    """A listing with each item's class name ("" for none), and the benchmark domain that it is."""
+    """An inventory, each item's class name ("" for none), and its name in a benchmark."""
 
-    listing: Listing
+    inventory: Inventory
     names: Sequence[str] | None
     domain: str | None = None
 
@@ -38,8 +38,8 @@ def select(
     present = source.classes
     if not present:
         raise UserError(
-            f"There are no class labels in {source.listing.name}. A source needs a sub-folder for "
-            "each class, a label after each path of a list, a `label` column in a CSV file, or "
+            f"There are no class labels in {source.inventory.name}. A source needs a sub-folder "
+            "for each class, a label after each path of a list, a `label` column in a CSV file, or "
             "`labels` in an .npz file."
         )
 
@@ -72,18 +72,18 @@ def select_target(
     if target.names is None:
         if benchmark and target.domain:
             _check_complete(target, split.target_classes, benchmark)
-        return range(len(target.listing.paths))
+        return range(len(target.inventory.paths))
     kept = set(split.target_classes)
     if benchmark and target.domain:
         _check_complete(target, [name for name in benchmark.classes if name in kept], benchmark)
     else:
         if missing := kept - target.classes:
-            notes.append(f"{target.listing.name} has no {some(sort_names(missing))}.")
+            notes.append(f"{target.inventory.name} has no {some(sort_names(missing))}.")
         kept.add("")
     indices = [index for index, name in enumerate(target.names) if name in kept]
     if not indices:
         raise UserError(
-            f"The split leaves nothing of {target.listing.name}, whose classes are "
+            f"The split leaves nothing of {target.inventory.name}, whose classes are "
             f"{some(sort_names(target.classes))}. Change the split's counts, or leave them unset."
         )
     return indices
@@ -127,19 +127,19 @@ def _check_complete(side: Side, needed: Sequence[str], benchmark: Benchmark) -> 
             "use `unida adapt`, or leave the split's counts unset."
         )
         raise UserError(
-            f"{side.listing.name} has no images of {some(missing)}, which this split of "
+            f"{side.inventory.name} has no images of {some(missing)}, which this split of "
             f"{benchmark.title} needs. {remedy}"
         )
 
 
 def _source_indices(source: Side, classes: set[str], notes: list[str]) -> list[int]:
-    listing, names = source.listing, source.names or ()
-    unlabelled = [path for path, name in zip(listing.paths, names, strict=True) if not name]
+    inventory, names = source.inventory, source.names or ()
+    unlabelled = [path for path, name in zip(inventory.paths, names, strict=True) if not name]
     if unlabelled and not source.domain:
         notes.append(f"Left out of the source for lack of a class: {some(unlabelled, 5)}.")
     indices = [index for index, name in enumerate(names) if name in classes]
-    if folders := listing.folders:
+    if folders := inventory.folders:
         # A folder's order, so that a list trains exactly as the folder that it describes.
-        files = [path.replace("\\", "/").rpartition("/")[2] for path in listing.paths]
+        files = [path.replace("\\", "/").rpartition("/")[2] for path in inventory.paths]
         indices.sort(key=lambda index: (folders[index], files[index]))
     return indices

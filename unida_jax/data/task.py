@@ -5,21 +5,21 @@ import logging
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int32
 from numpy.typing import ArrayLike
 
-from unida_jax.data.arrays import list_embeddings
-from unida_jax.data.benchmarks import Benchmark, get_benchmark
-from unida_jax.data.checking import check_items, settle_unreadable
+from unida_jax.data.benchmarks.catalogue import Benchmark, get_benchmark
 from unida_jax.data.domain import Domain
-from unida_jax.data.image_folders import check_not_partitioned
-from unida_jax.data.inputs import check_data_dir, list_objects, locate, read_location
 from unida_jax.data.labels import source_names, target_names
-from unida_jax.data.listing import Listing
 from unida_jax.data.names import UNKNOWN, name_key, some, sort_names
+from unida_jax.data.readers.arrays import list_embeddings
+from unida_jax.data.readers.checking import check_items, settle_unreadable
+from unida_jax.data.readers.image_folders import check_not_partitioned
+from unida_jax.data.readers.inputs import check_data_dir, list_objects, locate, read_location
+from unida_jax.data.readers.inventory import Inventory
 from unida_jax.data.selection import Side, select, select_target
 from unida_jax.data.splits import ClassSplit, Split
 from unida_jax.errors import UserError
@@ -51,6 +51,23 @@ class Task:
     split: ClassSplit
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+class TaskSpec(NamedTuple):
+    """The arguments of `load_task`, as one value."""
+
+    benchmark: str | None
+    source: str
+    target: str
+    data_dir: Path
+    split: Split
+    source_root: str | None
+    target_root: str | None
+    skip_unreadable: bool
+
+    def load(self) -> Task:
+        """Reads both domains."""
+        return load_task(**self._asdict())
 
 
 def load_task(
@@ -125,15 +142,15 @@ def load_target(
     facts = get_benchmark(benchmark) if benchmark else None
     data_dir = Path(data_dir).expanduser()
     location = locate(spec, facts, data_dir)
-    listing = read_location(location, facts, data_dir, root, classes)
-    notes = list(listing.notes)
+    inventory = read_location(location, facts, data_dir, root, classes)
+    notes = list(inventory.notes)
     known = (*classes, *(facts.classes if facts and location.domain else ()))
-    names = target_names(listing, dict.fromkeys(known), facts, notes)
-    indices: Sequence[int] = range(len(listing.paths))
+    names = target_names(inventory, dict.fromkeys(known), facts, notes)
+    indices: Sequence[int] = range(len(inventory.paths))
     if location.domain:
-        indices = select_target(Side(listing, names, location.domain), split, facts, notes)
+        indices = select_target(Side(inventory, names, location.domain), split, facts, notes)
     _log(notes)
-    checked = check_items(listing, indices)
+    checked = check_items(inventory, indices)
     skipped = settle_unreadable([checked], skip_unreadable)
     return checked.domain, _encode(names, checked.indices, classes) if names else None, skipped
 
@@ -141,19 +158,19 @@ def load_target(
 def load_inputs(
     inputs: Any, *, data_dir: Path, root: str | None = None, skip_unreadable: bool = False
 ) -> Domain:
-    """Items to predict, in input order. Labels are ignored.
+    """Items to predict, in input order. Labels are ignored, and nothing is cached.
 
     `inputs` is the path of a folder, an image, a list, a CSV or an .npz file; a sequence of paths
     or PIL images; image arrays [n, h, w, 3] or [h, w, 3]; or embeddings [n, d].
     """
-    listing: Listing
+    inventory: Inventory
     if isinstance(inputs, str | os.PathLike):
         data_dir = Path(data_dir).expanduser()
-        listing = read_location(locate(inputs, None, data_dir), None, data_dir, root)
+        inventory = read_location(locate(inputs, None, data_dir), None, data_dir, root)
     else:
-        listing = list_objects(inputs)
-    _log(listing.notes)
-    checked = check_items(listing, range(len(listing.paths)))
+        inventory = list_objects(inputs)
+    _log(inventory.notes)
+    checked = check_items(inventory, range(len(inventory.paths)), store=False)
     settle_unreadable([checked], skip_unreadable)
     return checked.domain
 
@@ -166,14 +183,14 @@ def _assemble(
     skip_unreadable: bool,
     notes: list[str],
 ) -> Task:
-    _check_comparable(source.listing, target.listing)
+    _check_comparable(source.inventory, target.inventory)
     selection = select(source, target, split, benchmark, notes)
     classes = selection.classes
-    _check_classes(classes, source.listing.name)
+    _check_classes(classes, source.inventory.name)
     _log(notes)
 
-    source_part = check_items(source.listing, selection.source_indices)
-    target_part = check_items(target.listing, selection.target_indices)
+    source_part = check_items(source.inventory, selection.source_indices)
+    target_part = check_items(target.inventory, selection.target_indices)
     skipped = settle_unreadable([source_part, target_part], skip_unreadable)
     source_labels = _encode(source.names or (), source_part.indices, classes)
     if emptied := [classes[label] for label in np.setdiff1d(range(len(classes)), source_labels)]:
@@ -194,9 +211,9 @@ def _assemble(
     )
 
 
-def _check_comparable(source: Listing, target: Listing) -> None:
-    def describe(listing: Listing) -> str:
-        features = listing.features
+def _check_comparable(source: Inventory, target: Inventory) -> None:
+    def describe(inventory: Inventory) -> str:
+        features = inventory.features
         return "images" if features is None else f"embeddings of width {features.shape[1]}"
 
     if describe(source) != describe(target):

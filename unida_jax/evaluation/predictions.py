@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
@@ -11,6 +10,7 @@ from jaxtyping import Bool, Float, Int, Shaped
 from unida_jax import files
 from unida_jax.data.names import UNKNOWN
 from unida_jax.evaluation import scores
+from unida_jax.evaluation.result import Scores
 
 COLUMNS = ("path", "prediction", "closest_class", "unknown_score")
 
@@ -45,7 +45,7 @@ class Predictions:
         """A class name or "unknown" for each item."""
         return np.where(self.rejected, UNKNOWN, self.closest_class)
 
-    def scores(self, labels: Int[np.ndarray, " n"] | None) -> dict[str, Any]:
+    def scores(self, labels: Int[np.ndarray, " n"] | None) -> Scores:
         """`scores.score` against `labels`. Without labels every score is None."""
         labels = np.full(len(self), -1) if labels is None else labels
         return scores.score(
@@ -56,6 +56,13 @@ class Predictions:
         """The table, with a header."""
         columns = self.path, self.prediction, self.closest_class, self.unknown_score
         return files.csv_text([COLUMNS, *zip(*columns, strict=True)])
+
+    def groups_csv_text(self) -> str:
+        """The unknown items and their groups."""
+        assert self.group is not None
+        unknown = np.flatnonzero(self.rejected).tolist()
+        rows = [(self.path[row], int(self.group[row])) for row in unknown]
+        return files.csv_text([("path", "group"), *rows])
 
     def write_csv(self, path: str | Path) -> None:
         """Writes the table to a file, making its folder if need be."""

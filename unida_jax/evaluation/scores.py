@@ -1,12 +1,11 @@
 """The scores of a labelled target, in percent; None where the data leaves one undefined."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-Score = float | None
+from unida_jax.evaluation.result import Score, Scores
 
 
 def score(
@@ -15,7 +14,7 @@ def score(
     rejected: Bool[np.ndarray, " n"],
     unknown_scores: Float[np.ndarray, " n"],
     classes: Sequence[str],
-) -> dict[str, Any]:
+) -> Scores:
     """Every score. Label `len(classes)` means target-private, and a negative one is left out.
 
     A known item is wrong if it is rejected. Known accuracy averages the recalls of the classes that
@@ -66,7 +65,10 @@ def auroc(known: Float[np.ndarray, " n"], unknown: Float[np.ndarray, " m"]) -> S
 def noise_rate(
     weights: Float[np.ndarray, "steps items"], common: Bool[np.ndarray, "steps items"]
 ) -> Float[np.ndarray, " steps"]:
-    """The share of items, from 0 to 1, that alignment weights put on the wrong side of ½."""
+    """The share of items, from 0 to 1, that alignment weights put on the wrong side of ½.
+
+    Extreme UniDA (Fang et al., 2024), Eq. 4.
+    """
     return ((weights >= 0.5) != common).mean(axis=1)
 
 

@@ -1,71 +1,53 @@
-"""Which runs a sweep consists of, and the folder of each."""
+"""Which runs a sweep asks for."""
 
 import itertools
-import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from unida_jax.config import OPEN_SECTIONS, default_fields, flatten, get_config
-from unida_jax.data.benchmarks import get_benchmark
-from unida_jax.data.inputs import check_data_dir, locate
-from unida_jax.data.splits import Split
+from unida_jax.data.benchmarks.catalogue import DomainPair, get_benchmark
+from unida_jax.data.readers.inputs import check_data_dir, locate
 from unida_jax.errors import UserError
-from unida_jax.methods import combination
-from unida_jax.methods.base import Problem, Setting
-from unida_jax.reporting.records import NOT_SETTINGS, Task, digest
-from unida_jax.training import resolution
-
-logger = logging.getLogger(__name__)
+from unida_jax.platform import folders
+from unida_jax.runs.description import DISPLAY, LOCATIONS
+from unida_jax.runs.request import Request
 
 
-@dataclass(frozen=True)
-class Job:
-    """One run of a sweep: every config field by its dotted name, and where it goes."""
+class Job(NamedTuple):
+    """One run of a sweep, and the fields that the sweep varies."""
 
-    fields: Mapping[str, Any]
-    folder: Path
+    request: Request
+    varied: tuple[str, ...]
 
 
 def list_jobs(
-    base: ConfigDict, workdir: Path, tasks: Sequence[Task], axes: Mapping[str, Sequence[Any]]
+    base: ConfigDict, tasks: Sequence[DomainPair], axes: Mapping[str, Sequence[Any]]
 ) -> list[Job]:
-    """Every distinct combination, checked. `axes` has the values of "seed" and other fields."""
-    axes = dict(axes)
+    """Every combination, checked. `axes` has the values of "seed" and other fields."""
     for name, values in axes.items():
-        if name in NOT_SETTINGS - {"seed"}:
+        if name in (*LOCATIONS, *DISPLAY):
             raise UserError(
                 f"A sweep cannot vary {name}, which is no setting of a method. To vary the data, "
                 "list it with --tasks."
             )
         if not values:
             raise UserError(f"The sweep has no values for {name}. Give at least one.")
-    seeds = [resolution.check(get_config(base, seed=seed)).seed for seed in axes.pop("seed")]
-
-    jobs, folders, used = {}, dict[str, Path](), set[str]()
-    for values in itertools.product(*axes.values()):
-        config = resolution.check(get_config(base, **dict(zip(axes, values, strict=True))))
-        if config.benchmark:
-            get_benchmark(config.benchmark).class_split(Split(**config.split))
-        fields = _applicable_fields(config)
-        used |= fields.keys()
-        key = _settings_key(fields)
-        folder = folders.setdefault(key, _settings_folder(workdir, key, fields, axes))
-        for (source, target), seed in itertools.product(tasks, seeds):
-            place = folder / f"{_domain_name(source)}-{_domain_name(target)}" / f"seed{seed}"
-            jobs[place] = Job(fields | {"source": source, "target": target, "seed": seed}, place)
-    for name in {*flatten(base), *axes} - used:
-        logger.warning("No method of this sweep has %s, so that is ignored.", name)
-    return list(jobs.values())
+    varied = tuple(name for name in axes if name != "seed")
+    jobs = []
+    for *values, (source, target), seed in itertools.product(
+        *(axes[name] for name in varied), tasks, axes["seed"]
+    ):
+        fields = dict(zip(varied, values, strict=True), source=source, target=target, seed=seed)
+        jobs.append(Job(Request.of(base, **fields), varied))
+        jobs[-1].request.check()
+    return jobs
 
 
 def find_tasks(
-    config: ConfigDict, tasks: Iterable[str | Task] | None, fixed: Iterable[str]
-) -> list[Task]:
+    config: ConfigDict, tasks: Iterable[str | DomainPair] | None, fixed: Iterable[str]
+) -> list[DomainPair]:
     """The tasks, in one spelling. By default, the benchmark's that share the `fixed` domains."""
     if tasks is not None:
         found = [_read_task(config, task) for task in tasks]
@@ -82,9 +64,9 @@ def find_tasks(
     return [task for task in usual if all(task[end] == own[end] for end in ends)] or [own]
 
 
-def _read_task(config: ConfigDict, task: str | Task) -> Task:
+def _read_task(config: ConfigDict, task: str | DomainPair) -> DomainPair:
     benchmark = get_benchmark(config.benchmark) if config.benchmark else None
-    data_dir = resolution.data_dir(config)
+    data_dir = folders.data_dir(config.data_dir)
     check_data_dir(data_dir)
 
     def canonical(name: str) -> str:
@@ -103,47 +85,3 @@ def _read_task(config: ConfigDict, task: str | Task) -> Task:
         except UserError as error:
             problem = error
     raise problem
-
-
-def _applicable_fields(config: ConfigDict) -> dict[str, Any]:
-    """Without other methods' weights and options, so that varying those repeats no run."""
-    options = combination.recipe(config.method, Problem()).options
-    chosen = {name: value for name, value in config.options.items() if value is not None}
-    weights = combination.combine(config.method, Setting(), {**options, **chosen}).weights()
-    own = {*(f"options.{name}" for name in options), *(f"weights.{name}" for name in weights)}
-    return {
-        name: value
-        for name, value in flatten(config).items()
-        if name in own or name.partition(".")[0] not in OPEN_SECTIONS
-    }
-
-
-def _settings_key(fields: Mapping[str, Any]) -> str:
-    """A hash that a later release's new fields, or writing 1 as 1.0, leave unchanged."""
-    defaults = default_fields()
-    return digest(
-        {
-            name: float(value) if isinstance(value, int) else value
-            for name, value in fields.items()
-            if name not in NOT_SETTINGS and value != defaults.get(name)
-        }
-    )
-
-
-def _settings_folder(
-    workdir: Path, key: str, fields: Mapping[str, Any], varied: Iterable[str]
-) -> Path:
-    """Found by the key alone, since an earlier sweep may have varied other fields."""
-    shown = [f"{name}={fields[name]}" for name in varied if name != "method" and name in fields]
-    fresh = workdir / f"{_file_name(','.join([fields['method'], *shown]))}-{key}"
-    return min(workdir.glob(f"*-{key}"), default=fresh)
-
-
-def _domain_name(domain: str) -> str:
-    if domain.isidentifier():
-        return domain
-    return f"{_file_name(PurePath(domain).stem)}.{digest(domain)}"
-
-
-def _file_name(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9+=,.-]+", "_", text).lstrip(".")[:100]

@@ -22,7 +22,10 @@ def domain_loss(
     source_weights: Float[Array, " batch"] | float = 1.0,
     target_weights: Float[Array, " batch"] | float = 1.0,
 ) -> Float[Array, ""]:
-    """−mean(w_s ln d_s) − mean(w_t ln(1 − d_t)), where d = σ(logit) is the chance of "source"."""
+    """−mean(w_s ln d_s) − mean(w_t ln(1 − d_t)), where d = σ(logit) is the chance of "source".
+
+    Extreme UniDA (Fang et al., 2024), Eq. 2.
+    """
     source_weights, target_weights = jax.lax.stop_gradient((source_weights, target_weights))
     source = source_weights * jax.nn.log_sigmoid(source_logits)
     target = target_weights * jax.nn.log_sigmoid(-target_logits)

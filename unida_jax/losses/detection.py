@@ -17,7 +17,7 @@ Draw = Callable[[Bool[Array, " n"], int], Int[Array, " count"]]
 class Detection(NamedTuple):
     """What an unbalanced plan says of its rows."""
 
-    plan: transport.Plan
+    plan: transport.TransportPlan
     size: Int[Array, ""]
     """How many rows have mass, fillers included."""
 

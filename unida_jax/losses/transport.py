@@ -14,7 +14,7 @@ TAU = 0.5 / (0.5 + EPSILON)
 ROUNDS = 40
 
 
-class Plan(NamedTuple):
+class TransportPlan(NamedTuple):
     """A transport plan, and the potential g for which it is exp((f_i + g_k + cosine)/ε)."""
 
     matrix: Float[Array, "n prototypes"]
@@ -39,7 +39,7 @@ def unbalanced_plan(
     rounds: int = ROUNDS,
     epsilon: float = EPSILON,
     tau: float = TAU,
-) -> Plan:
+) -> TransportPlan:
     """Transport that may leave samples and classes short of their mass. Rows of mass 0 are padding.
 
     A plain round shrinks the error by τ² = 0.96. Over-relaxed by Young's optimal factor it shrinks
@@ -48,7 +48,7 @@ def unbalanced_plan(
     relaxation = 2 / (1 + math.sqrt(1 - tau**2))
     # With the samples on the last axis, a CPU vectorises the sums in both directions.
     solution = _sinkhorn(cosines.T, class_marginal, sample_mass, epsilon, rounds, tau, relaxation)
-    return Plan(solution.matrix.T, solution.f)
+    return TransportPlan(solution.matrix.T, solution.f)
 
 
 def log_peak_mass(

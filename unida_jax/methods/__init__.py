@@ -1,1 +1,1 @@
-"""A file per method or add-on. `base.py` is the interface, and `registry.py` holds the names."""
+"""A file for each paper. `context.py` is what a method gets, and `registry.py` holds the names."""

@@ -10,12 +10,20 @@ from jaxtyping import Array, Float, Int
 from unida_jax.data.views import Augmentation, Jitter, View
 from unida_jax.losses import adversarial, cross_entropy, ensemble
 from unida_jax.losses.geometry import rescale
-from unida_jax.methods import schedules
-from unida_jax.methods.base import BACKBONE, Decision, Method, Phase, Problem, Recipe, Terms
 from unida_jax.methods.context import Arrays, Features, Head, Heads, Passes, Step
-from unida_jax.methods.source_only import BOTTLENECK
+from unida_jax.methods.interface import schedules
+from unida_jax.methods.interface.base import (
+    BACKBONE,
+    Decision,
+    Method,
+    Phase,
+    Problem,
+    Recipe,
+    Terms,
+)
 from unida_jax.models.heads import FAN_IN_UNIFORM, Linear, Mlp
 
+BOTTLENECK = 256
 _init = jax.nn.initializers
 _JITTER = Jitter(0.2, 0.2, 0.2, 0.2, rate=1.0)
 # Each member starts differently and sees its own batches and augmentation, to make them disagree.
@@ -52,10 +60,17 @@ class CMU(Method):
 
     augmentation = Augmentation(min_area=0.08)
     balanced_source = False
+    threshold = 0.5
+    """Of the mean of the three uncertainties, each rescaled to [0, 1]."""
 
     @classmethod
     def recipe(cls, problem: Problem) -> Recipe:
-        return Recipe(round(problem.steps() / ALL_MAIN), batch_size=32, weight_decay=1e-3)
+        return Recipe(
+            round(problem.steps(10_000) / ALL_MAIN),
+            batch_size=32,
+            learning_rate=0.01,
+            weight_decay=1e-3,
+        )
 
     def weights(self) -> dict[str, float]:
         return {"classification": 1.0, "adversarial": 1.0, "ensemble": 1.0}

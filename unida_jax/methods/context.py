@@ -91,8 +91,11 @@ class Step:
         return jnp.stack([self.features(view) for view in views])
 
     def logits(self, view: str) -> Float[Array, "batch classes"]:
-        """The method's class logits for a view. Asking leaves its BatchNorm statistics alone."""
-        return self.classify(replace(self.heads), self.features(view))
+        """The method's class logits for a view.
+
+        The method's own call advances its heads' BatchNorm statistics, and an add-on's does not.
+        """
+        return self.classify(self.heads, self.features(view))
 
     def indices(self, view: str) -> Int[Array, " batch"]:
         """Each row's position in its domain."""
@@ -129,7 +132,24 @@ class Step:
 
         The loop compares them with the labels, outside the step, to log the noise rate.
         """
-        self.alignment = {"source": source, "target": target}
+        self.alignment.update(source=source, target=target)
+
+    def for_addon(self, passes: Mapping[str, str]) -> "Step":
+        """This step as an add-on sees it, with the pass behind each of its own views' names."""
+
+        def renamed(by_pass: Mapping[str, Any]) -> dict[str, Any]:
+            return {**by_pass, **{view: by_pass[name] for view, name in passes.items()}}
+
+        def classify(heads: Heads, features: Features) -> Float[Array, "batch classes"]:
+            return self.classify(replace(heads), features)
+
+        return replace(
+            self,
+            views=renamed(self.views),
+            view_features=renamed(self.view_features),
+            view_indices=renamed(self.view_indices),
+            classify=classify,
+        )
 
 
 class Passes(Protocol):

@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from unida_jax.losses import clustering, cross_entropy, unit
-from unida_jax.methods.base import Method, Terms
 from unida_jax.methods.context import Arrays, Features, Head, Heads, Step, unit_columns
+from unida_jax.methods.interface.base import Method, Problem, Recipe, Terms
 from unida_jax.models.heads import Linear
 
 
@@ -17,9 +17,16 @@ from unida_jax.models.heads import Linear
 class DANCE(Method):
     """A cosine classifier, a bank with a row per target image, and the entropy rule."""
 
+    threshold = 0.5
+    """The paper's ρ = ½ ln K on the prediction's entropy, as a share of ln K."""
+
     temperature: float = 0.05
     margin: float = 0.5
     """Entropies this close to the decision boundary, ½ ln K, are left alone."""
+
+    @classmethod
+    def recipe(cls, problem: Problem) -> Recipe:
+        return Recipe(problem.steps(10_000), batch_size=36, learning_rate=0.01)
 
     def weights(self) -> dict[str, float]:
         return {"classification": 1.0, "clustering": 0.05, "separation": 0.05}

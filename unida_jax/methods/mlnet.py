@@ -10,8 +10,8 @@ from jaxtyping import Array, Float
 from unida_jax.errors import UserError
 from unida_jax.losses import neighbourhoods, one_vs_all, unit
 from unida_jax.methods import ovanet
-from unida_jax.methods.base import Problem, Recipe, Terms
 from unida_jax.methods.context import Arrays, Features, Head, Passes, Step
+from unida_jax.methods.interface.base import Problem, Recipe, Terms
 
 SET_PERIOD = 0.02
 """The share of the horizon between refreshes of the neighbour sets, and before the first."""
@@ -22,6 +22,9 @@ LARGEST_TARGET = 200_000
 @dataclass(frozen=True)
 class MLNet(ovanet.OVANet):
     """Carries a bank of unit target features, and each row's neighbour set."""
+
+    threshold = 0.5
+    """Of the closest class's probability of "not this class", as in OVANet."""
 
     neighbour_ratio: float = 0.875
     neighbour_scale: float = 10.0
@@ -36,7 +39,11 @@ class MLNet(ovanet.OVANet):
 
     @classmethod
     def recipe(cls, problem: Problem) -> Recipe:
-        return Recipe(problem.steps(25_000 if problem.benchmark == "visda" else 10_000))
+        return Recipe(
+            problem.steps(25_000 if problem.benchmark == "visda" else 10_000),
+            batch_size=36,
+            learning_rate=0.01,
+        )
 
     def weights(self) -> dict[str, float]:
         consistency = 0.32 if self.setting.benchmark in ("visda", "domainnet") else 0.16

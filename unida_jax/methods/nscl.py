@@ -1,4 +1,8 @@
-"""NSCL: soft contrastive learning and the All-in-One classifier (SAN; Zang et al., 2023)."""
+"""NSCL: soft contrastive learning and the All-in-One classifier (SAN; Zang et al., 2023).
+
+The loss is Eqs. 9 and 10: L_ce + β L_AIO + λ L_SCL. L_SCL, and the authors' rates and weights for
+each benchmark, are in `addons/scl.py`, since any method can take that half of the paper.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -11,9 +15,9 @@ from unida_jax.losses import cross_entropy, open_entropy
 from unida_jax.losses.all_in_one import all_in_one_terms
 from unida_jax.losses.one_vs_all import PairLogits
 from unida_jax.methods import ovanet
-from unida_jax.methods.base import Decision, Method, Problem, Recipe, Terms
+from unida_jax.methods.addons.scl import PAPER_WEIGHT, SoftContrast, published
 from unida_jax.methods.context import Arrays, Features, Head, Heads, Step, unit_columns
-from unida_jax.methods.scl import PAPER_WEIGHT, SoftContrast, published
+from unida_jax.methods.interface.base import Decision, Method, Problem, Recipe, Terms
 from unida_jax.models.heads import Linear
 
 TEMPERATURE = 0.05
@@ -22,6 +26,9 @@ TEMPERATURE = 0.05
 @dataclass(frozen=True)
 class NSCL(SoftContrast, Method):
     """The classifier reads the projections. A step passes the source and two target views."""
+
+    threshold = 0.5
+    """An image is unknown if its largest unknown logit is above its largest known one."""
 
     classifier: str = "aio"
     """ "aio", or "ova" for the ablation with OVANet's heads."""
@@ -71,7 +78,7 @@ class NSCL(SoftContrast, Method):
         }
 
     def pair_logits(self, heads: Heads, projections: Features) -> PairLogits:
-        """The All-in-One head: an unknown and a known logit for each class."""
+        """Eq. 6, before its softmax: an unknown and a known logit for each class."""
         if self.form == "released":
             projections = jax.nn.sigmoid(heads("aio_gates", projections) / TEMPERATURE)
         return heads("aio", projections).reshape(*projections.shape[:-1], 2, -1)
@@ -94,7 +101,7 @@ class NSCL(SoftContrast, Method):
     def all_in_one(
         self, source: PairLogits, labels: Int[Array, " batch"], target: PairLogits
     ) -> Terms:
-        """The classifier's terms."""
+        """Eq. 10: L_ce, and L_AIO of Eq. 8."""
         paper = self.form == "paper"
         positive, negative, margin = all_in_one_terms(source, labels, self.top_k, paper)
         terms = {"classification": cross_entropy(source[:, 1], labels)}

@@ -7,8 +7,8 @@ from jaxtyping import Array, Float
 
 from unida_jax.losses import cross_entropy, one_vs_all
 from unida_jax.losses.one_vs_all import PairLogits
-from unida_jax.methods.base import Decision, Method, Terms
 from unida_jax.methods.context import Arrays, Features, Head, Heads, Step, unit_columns
+from unida_jax.methods.interface.base import Decision, Method, Problem, Recipe, Terms
 from unida_jax.models.heads import Linear
 
 WEIGHTS = {"classification": 1.0, "one_vs_all": 1.0, "open_entropy": 0.1}
@@ -46,6 +46,13 @@ def decision(heads: Heads, features: Features) -> Decision:
 @dataclass(frozen=True)
 class OVANet(Method):
     """Both heads sit directly on the features."""
+
+    threshold = 0.5
+    """Of the closest class's probability of "not this class"."""
+
+    @classmethod
+    def recipe(cls, problem: Problem) -> Recipe:
+        return Recipe(problem.steps(10_000), batch_size=36, learning_rate=0.01)
 
     def weights(self) -> dict[str, float]:
         return dict(WEIGHTS)

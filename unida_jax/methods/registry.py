@@ -2,27 +2,37 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from jaxtyping import Array, Float
 
 from unida_jax.data.views import View
 from unida_jax.errors import UserError, check_choice
-from unida_jax.methods.base import AddOn, Component, Method, Terms
-from unida_jax.methods.cluster_matching import ClusterMatching
+from unida_jax.methods.addons.noisy_pairs import NoisyPairs
+from unida_jax.methods.addons.scl import SCL
+from unida_jax.methods.addons.ssl import SimSiam
+from unida_jax.methods.addons.uniformity import Uniformity
 from unida_jax.methods.cmu import CMU
 from unida_jax.methods.context import Step
 from unida_jax.methods.dance import DANCE
+from unida_jax.methods.default.cluster_matching import ClusterMatching
+from unida_jax.methods.interface import options
+from unida_jax.methods.interface.base import (
+    AddOn,
+    Component,
+    Method,
+    Problem,
+    Recipe,
+    Setting,
+    Terms,
+)
+from unida_jax.methods.interface.combination import Combination
 from unida_jax.methods.mlnet import MLNet
-from unida_jax.methods.noisy_pairs import NoisyPairs
 from unida_jax.methods.nscl import NSCL
 from unida_jax.methods.ovanet import OVANet
 from unida_jax.methods.partial_alignment import PartialAlignment
-from unida_jax.methods.scl import SCL
 from unida_jax.methods.source_only import SourceOnly
-from unida_jax.methods.ssl import SimSiam
 from unida_jax.methods.uan import UAN
-from unida_jax.methods.uniformity import Uniformity
 from unida_jax.methods.uniot import UniOT
 
 METHODS: dict[str, type[Method]] = {
@@ -66,44 +76,68 @@ def register(name: str) -> Callable[[Registered], Registered]:
     return add
 
 
+@dataclasses.dataclass(frozen=True)
+class OneLoss(AddOn):
+    """What `addon` makes of a function."""
+
+    term: ClassVar[str]
+    weight: ClassVar[float]
+    own_views: ClassVar[Mapping[str, View] | None]
+    loss: ClassVar[Callable[..., Float[Array, ""]]]
+
+    def weights(self) -> dict[str, float]:
+        return {self.term: self.weight}
+
+    def views(self) -> dict[str, View]:
+        return super().views() if self.own_views is None else dict(self.own_views)
+
+    def objective(self, step: Step) -> Terms:
+        return {self.term: self.loss(step)}
+
+
 def addon(
     weight: float = 1.0, *, name: str | None = None, views: Mapping[str, View] | None = None
 ) -> Callable[[Callable[[Step], Float[Array, ""]]], type[AddOn]]:
     """Turns `loss(step) -> scalar` into an add-on, named, weighted and logged as the function is.
 
-    The loss sees the views "source" and "target", or those in `views`.
+    The loss sees the method's views "source" and "target", or those in `views`.
     """
 
     def wrap(loss: Callable[[Step], Float[Array, ""]]) -> type[AddOn]:
         term = name or loss.__name__
-
-        @register(term)
-        class OneLoss(AddOn):
-            __doc__ = loss.__doc__
-
-            def weights(self) -> dict[str, float]:
-                return {term: float(weight)}
-
-            def views(self) -> dict[str, View]:
-                return super().views() if views is None else dict(views)
-
-            def objective(self, step: Step) -> Terms:
-                return {term: loss(step)}
-
-        return OneLoss
+        members = {"term": term, "weight": float(weight), "own_views": views}
+        home = getattr(loss, "func", loss).__module__
+        members |= {"loss": staticmethod(loss), "__doc__": loss.__doc__, "__module__": home}
+        return register(term)(type(term, (OneLoss,), members))
 
     return wrap
 
 
-def lookup(name: str) -> tuple[type[Method], list[type[AddOn]]]:
-    """The classes behind a name such as "uan+ssl"."""
+def lookup(name: str) -> list[tuple[str, type[Component]]]:
+    """The named classes behind a name such as "uan+ssl", the method first."""
     method, *addons = name.split("+")
     check_choice("method", method, METHODS)
     for extra in addons:
         check_choice("add-on", extra, ADDONS)
-    return METHODS[method], [ADDONS[extra] for extra in addons]
+    return [(method, METHODS[method]), *((extra, ADDONS[extra]) for extra in addons)]
 
 
-def option_defaults(component: type[Component]) -> dict[str, Any]:
-    """A component's options, with the values that they have before any recipe."""
-    return {f.name: f.default for f in dataclasses.fields(component) if f.name != "setting"}
+def recipe(name: str, problem: Problem) -> Recipe:
+    """The recipe of a name such as "uan+ssl", with a value for every option."""
+    (_, method), *addons = components = lookup(name)
+    own = method.recipe(problem)
+    values = {option.key: option.default for option in options.list_options(components, problem)}
+    # A method without gradient steps still needs some for its add-ons.
+    steps = own.steps or (problem.steps() if addons else 0)
+    return dataclasses.replace(own, steps=steps, options=values)
+
+
+def combine(name: str, setting: Setting, values: Mapping[str, Any]) -> Combination:
+    """Builds the method and add-ons of a name such as "uan+ssl", with these option values."""
+    components = lookup(name)
+    given = [option for option in options.list_options(components) if option.key in values]
+    parts: list[Any] = [
+        part(setting, **{x.field: values[x.key] for x in given if x.owner == owner})
+        for owner, part in components
+    ]
+    return Combination(parts[0], parts[1:])

@@ -1,4 +1,8 @@
-"""UniOT (Chang et al., 2022): optimal transport finds the common images and clusters the rest."""
+"""UniOT (Chang et al., 2022): optimal transport finds the common images and clusters the rest.
+
+The loss is L_cls + λ (L_CCD + L_PCD). Common class detection (CCD) is logged as `detection`, and
+private class discovery (PCD) as `discovery`.
+"""
 
 import math
 from dataclasses import dataclass
@@ -12,11 +16,12 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from unida_jax.errors import UserError
 from unida_jax.losses import cross_entropy, detection, discovery, transport, unit
 from unida_jax.methods import context
-from unida_jax.methods.base import Decision, Method, Problem, Recipe, Terms
 from unida_jax.methods.context import Arrays, Features, Head, Heads, Passes, Step, unit_columns
+from unida_jax.methods.interface.base import Decision, Method, Problem, Recipe, Terms
 from unida_jax.models.heads import Linear, Mlp
 
 EMBEDDING = 256
+LAMBDA = 0.1
 WARM_UP = 0.01
 # Target prototypes, queue length and the class marginal's momentum.
 PUBLISHED = {
@@ -32,6 +37,7 @@ class UniOT(Method):
     """Carries a ring queue of target embeddings, and an estimate of the target's class marginal."""
 
     threshold = 0.0
+    """Of minus the log of a row's largest entry in the plan, relative to an average row."""
 
     prototypes: int = 50
     """How many clusters the target is spread over."""
@@ -57,7 +63,12 @@ class UniOT(Method):
         fitted = clusters, min(max(size, 256), 5000), 0.7
         values = PUBLISHED.get(problem.benchmark or "", fitted)
         names = ("prototypes", "queue_size", "marginal_momentum")
-        return Recipe(problem.steps(), options=dict(zip(names, values, strict=True)))
+        return Recipe(
+            problem.steps(10_000),
+            batch_size=36,
+            learning_rate=0.01,
+            options=dict(zip(names, values, strict=True)),
+        )
 
     @property
     def queue_length(self) -> int:
@@ -65,7 +76,7 @@ class UniOT(Method):
         return max(1, self.queue_size // self.setting.batch_size) * self.setting.batch_size
 
     def weights(self) -> dict[str, float]:
-        return {"classification": 1.0, "discovery": 0.1, "detection": 0.1}
+        return {"classification": 1.0, "discovery": LAMBDA, "detection": LAMBDA}
 
     def heads(self) -> dict[str, Head]:
         setting = self.setting
@@ -106,8 +117,8 @@ class UniOT(Method):
         source, target = self.embed(step.heads, step.stack("source", "target"))
         terms = {
             "classification": cross_entropy(self.classify(step.heads, source), step.labels()),
-            "discovery": self.discovery_loss(step, target),
-            "detection": self.detection_loss(step, target),
+            "discovery": self.pcd_loss(step, target),
+            "detection": self.ccd_loss(step, target),
         }
         oldest = step.count * len(target) % self.queue_length
         for name, rows in (("queue", target), ("queue_indices", step.indices("target"))):
@@ -120,8 +131,8 @@ class UniOT(Method):
         """Random rows of the queue."""
         return step.memory["queue"][step.draw(jnp.ones(self.queue_length, bool), count)]
 
-    def discovery_loss(self, step: Step, target: Features) -> Float[Array, ""]:
-        """Private-class discovery, by balanced transport to the target prototypes."""
+    def pcd_loss(self, step: Step, target: Features) -> Float[Array, ""]:
+        """L_PCD = ½ (L_global + L_local), by balanced transport to the target prototypes."""
         neighbours = discovery.nearest_neighbours(
             target, step.indices("target"), step.memory["queue"], step.memory["queue_indices"]
         )
@@ -135,8 +146,8 @@ class UniOT(Method):
         step.log("discovery_local", local)
         return (own + local) / 2
 
-    def detection_loss(self, step: Step, target: Features) -> Float[Array, ""]:
-        """Common-class detection, by unbalanced transport to the source prototypes."""
+    def ccd_loss(self, step: Step, target: Features) -> Float[Array, ""]:
+        """L_CCD: cross-entropy on the images that unbalanced transport sends to a source class."""
         rows = jnp.concatenate([self.from_queue(step, self.queue_length), target])
         marginal = step.memory["class_marginal"]
         found = self.detect(step.heads, rows, marginal, step.draw)

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -115,12 +116,17 @@ def load_backbone(name: str, pretrained: str | None, seed: int) -> Backbone:
     return Backbone(architecture, network.width, weights.to_variables(arrays, tensors), origin)
 
 
-def build_backbone(architecture: dict[str, Any], precision: str) -> Network:
+def build_backbone(architecture: Mapping[str, Any], precision: str) -> Network:
     """The module that maps `(images, train, mask)` to features. Images are in [0, 1]."""
     check_choice("precision", precision, PRECISIONS)
     # Tuples keep the module hashable, so that it can be a static argument of `jit`.
     sizes = {k: tuple(v) if isinstance(v, list) else v for k, v in architecture.items()}
     return FAMILIES[str(sizes.pop("family"))](**sizes, precision=precision)  # type: ignore[arg-type]
+
+
+def is_random(name: str, pretrained: str | None) -> bool:
+    """Whether the weights are drawn from the seed."""
+    return _source(name, pretrained) == RANDOM
 
 
 def _source(name: str, pretrained: str | None) -> str:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from unida_jax.models import transformer
-from unida_jax.models.images import IMAGENET
+from unida_jax.models.preprocessing import IMAGENET
 from unida_jax.models.transformer import INIT_STD, Block, Dense, layer_tensors
 from unida_jax.models.weights import Tensor
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from unida_jax.models.normalization import BatchNorm
+from unida_jax.models.layers.normalization import BatchNorm
 
 Rows = Float[Array, "*views batch _"]
 Initializer = jax.nn.initializers.Initializer

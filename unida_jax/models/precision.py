@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from unida_jax.models.cpu import NATIVE_BFLOAT16, materialize, on_cpu
+from unida_jax.models.layers.cpu import NATIVE_BFLOAT16, materialize
+from unida_jax.platform.compiler import on_cpu
 
 # "bfloat16" is mixed precision: parameters, statistics and sums stay in float32.
 PRECISIONS = ("float32", "bfloat16", "float64")

@@ -7,11 +7,11 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from unida_jax.models.activations import max_pool, relu
-from unida_jax.models.convolution import FeatureMap, convolve
-from unida_jax.models.images import IMAGENET
-from unida_jax.models.normalization import BatchNorm, Mask
+from unida_jax.models.layers.activations import max_pool, relu
+from unida_jax.models.layers.convolution import FeatureMap, convolve
+from unida_jax.models.layers.normalization import BatchNorm, Mask
 from unida_jax.models.precision import accumulator
+from unida_jax.models.preprocessing import IMAGENET
 from unida_jax.models.weights import Tensor, conv_norm_tensors
 
 

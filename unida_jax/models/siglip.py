@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from unida_jax.models import transformer
-from unida_jax.models.images import Preprocessing
+from unida_jax.models.preprocessing import Preprocessing
 from unida_jax.models.transformer import INIT_STD, Block, Dense, Tokens, layer_tensors, tanh_gelu
 from unida_jax.models.weights import Tensor
 

@@ -6,9 +6,9 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from unida_jax.models.images import IMAGENET
-from unida_jax.models.normalization import BatchNorm
+from unida_jax.models.layers.normalization import BatchNorm
 from unida_jax.models.precision import accumulator
+from unida_jax.models.preprocessing import IMAGENET
 from unida_jax.models.resnet import Conv, Layer, Mask
 from unida_jax.models.weights import Tensor, conv_norm_tensors
 

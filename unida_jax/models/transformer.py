@@ -9,12 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from unida_jax.models.cpu import materialize
+from unida_jax.models.layers.cpu import materialize
 from unida_jax.models.precision import accumulator, matmul
 from unida_jax.models.weights import Tensor
 
 Tokens = Float[Array, "batch tokens width"]
-Heads = Float[Array, "batch heads tokens head_width"]
+PerHead = Float[Array, "batch heads tokens head_width"]
 Activation = Callable[[Array], Array]
 INIT_STD = 0.02
 
@@ -33,7 +33,7 @@ def tanh_gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 def attention(queries: Tokens, keys: Tokens, values: Tokens, heads: int) -> Tokens:
     """softmax(Q Kᵀ / √d) V for each head, side by side."""
 
-    def split(x: Tokens) -> Heads:
+    def split(x: Tokens) -> PerHead:
         return x.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)
 
     logits = matmul(split(queries) / math.sqrt(queries.shape[-1] // heads), split(keys).mT)

@@ -1,6 +1,5 @@
 """Finds a network's published weights and converts them from PyTorch's layout to Linen's."""
 
-import hashlib
 import json
 import math
 import re
@@ -12,6 +11,7 @@ import numpy as np
 from flax import traverse_util
 
 from unida_jax.errors import UserError
+from unida_jax.hashing import digest
 
 Variables = dict[str, Any]
 
@@ -94,10 +94,7 @@ def _misfit(shapes: Mapping[str, tuple[int, ...]], tensors: list[Tensor]) -> str
 
 def content_digest(architecture: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
     """A hash of a network's sizes and numbers, whatever file they came in."""
-    digest = hashlib.sha256(json.dumps(architecture, sort_keys=True).encode())
-    for array in arrays.values():
-        digest.update(array.data)
-    return digest.hexdigest()
+    return digest(json.dumps(architecture, sort_keys=True), *(x.data for x in arrays.values()))
 
 
 def to_variables(arrays: Mapping[str, np.ndarray], tensors: list[Tensor]) -> Variables:

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from unida_jax.reporting.points import TITLES, Panel, Place, Row, label
+from unida_jax.reporting.points import TITLES, Measurement, Panel, Place, label
 from unida_jax.reporting.table_formats import Cell
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -44,7 +44,7 @@ def grid(rows: int, columns: int, width: float = 3.3) -> tuple[Figure, Any]:
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
-def panels(rows: Sequence[Row], wanted: Sequence[Panel]) -> Figure:
+def panels(rows: Sequence[Measurement], wanted: Sequence[Panel]) -> Figure:
     """Lines over numbers, or bars over names, with the deviation between seeds."""
     columns = min(len(wanted), 2)
     figure, all_axes = grid(-(-len(wanted) // columns), columns)
@@ -64,7 +64,7 @@ def panels(rows: Sequence[Row], wanted: Sequence[Panel]) -> Figure:
     return figure
 
 
-def scatter(axes: Axes, rows: Sequence[Row], name: str, colour: str, marker: str) -> None:
+def scatter(axes: Axes, rows: Sequence[Measurement], name: str, colour: str, marker: str) -> None:
     """The rows' "u" against their "v"."""
     if rows:
         u, v = ([row[name] for row in rows] for name in "uv")

@@ -3,26 +3,26 @@
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
-from typing import Any
 
 import jinja2
 import numpy as np
 from jaxtyping import Bool, Float
 
-from unida_jax.config import flatten
 from unida_jax.data.names import some
 from unida_jax.data.task import Task
 from unida_jax.evaluation.predictions import Predictions
+from unida_jax.evaluation.result import Result
 from unida_jax.reporting import charts, galleries
 from unida_jax.reporting.feature_map import Embed, feature_map
 from unida_jax.reporting.score_names import HEADLINES
 from unida_jax.reporting.thumbnails import thumbnails
+from unida_jax.runs.description import RunDescription
 
 
 def render_report(
     *,
-    description: Mapping[str, Any],
-    result: Mapping[str, Any],
+    description: RunDescription,
+    result: Result,
     history: Sequence[Mapping[str, float]],
     task: Task,
     predictions: Predictions,
@@ -32,8 +32,6 @@ def render_report(
     """The page. Its size is bounded, whatever the number of items, classes and steps.
 
     Args:
-        description: The content of config.json.
-        result: The content of result.json.
         history: The rows of metrics.jsonl.
         features: The target's, as the method sees them.
         embed_source: Gives the same for a few source items, by their indices.
@@ -44,7 +42,7 @@ def render_report(
     samples = [row for gallery in classes for row in gallery.samples]
     samples += [row for group in groups for row in group.samples]
     series = _series(task, predictions)
-    settings = flatten({name: x for name, x in description.items() if name != "run"})
+    settings = description.config.fields
     return _template().render(
         names=[PurePath(domain.name).name or domain.name for domain in (task.source, task.target)],
         task=task,
@@ -61,7 +59,7 @@ def render_report(
         map=feature_map(task, predictions, features, embed_source),
         curves=charts.curves(history),
         settings={name: value for name, value in settings.items() if value is not None},
-        facts=description["run"],
+        versions=description.versions,
     )
 
 

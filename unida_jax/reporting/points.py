@@ -6,10 +6,11 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from unida_jax.errors import UserError
+from unida_jax.reporting.markdown import pipe_table
 from unida_jax.reporting.score_names import HEADLINES
 from unida_jax.reporting.table_formats import Cell
 
-Row = dict[str, Any]
+Measurement = dict[str, Any]
 """Has "series", "x" and "seed", may have a "group", and holds what was measured."""
 Place = float | str | None
 
@@ -34,7 +35,7 @@ class Panel(NamedTuple):
     log_x: bool = False
     log_y: bool = False
 
-    def points(self, rows: Iterable[Row]) -> dict[str, dict[Place, Cell]]:
+    def points(self, rows: Iterable[Measurement]) -> dict[str, dict[Place, Cell]]:
         """By series and place. Tasks are averaged first, so a deviation is that between seeds."""
         found: dict[Any, dict[int, list[float]]] = collections.defaultdict(dict)
         for row in self._own(rows):
@@ -50,11 +51,11 @@ class Panel(NamedTuple):
             points[series][x] = Cell.of(list(map(fmean, by_seed.values())))
         return points
 
-    def title(self, rows: Iterable[Row]) -> str:
+    def title(self, rows: Iterable[Measurement]) -> str:
         """What follows the colon in its rows' group."""
         return self._own(rows)[0].get("group", "").partition(": ")[2]
 
-    def _own(self, rows: Iterable[Row]) -> list[Row]:
+    def _own(self, rows: Iterable[Measurement]) -> list[Measurement]:
         return [row for row in rows if row.get("group", "").partition(":")[0] == self.group]
 
 
@@ -63,7 +64,7 @@ def label(place: Place) -> str:
     return f"{place:.3g}" if isinstance(place, float) else "" if place is None else str(place)
 
 
-def summary(rows: Sequence[Row], panels: Sequence[Panel]) -> str:
+def summary(rows: Sequence[Measurement], panels: Sequence[Panel]) -> str:
     """A Markdown table for each panel: a line for each series, and a column for each place."""
     tables = []
     for panel in panels:
@@ -71,10 +72,9 @@ def summary(rows: Sequence[Row], panels: Sequence[Panel]) -> str:
         places: list[Place] = [x for own in points.values() for x in own if x is not None]
         places = list(dict.fromkeys(places)) or [None]
         lines = [[panel.x_label, *map(label, places)]]
-        lines.append(["---"] * len(lines[0]))
         for series, own in points.items():
             cells = [own.get(x) or own.get(None) for x in places]
             lines.append([series, *(str(cell or "–") for cell in cells)])
         heading = ", ".join(filter(None, [TITLES[panel.score], panel.title(rows)]))
-        tables.append(f"{heading}\n\n" + "".join(f"| {' | '.join(x)} |\n" for x in lines))
+        tables.append(f"{heading}\n\n{pipe_table(lines)}\n")
     return "\n".join(tables)

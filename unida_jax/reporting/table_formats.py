@@ -1,11 +1,11 @@
 """Tables of scores, and their text as Markdown, LaTeX or CSV."""
 
-import re
 import statistics
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from unida_jax import files
+from unida_jax.reporting.markdown import aligned, escape, pipe_table
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     """One method and setting. `seeds` counts those that were started in any task."""
 
     method: str
@@ -47,7 +47,7 @@ class Table:
     settings: str
     tasks: Sequence[tuple[str, str]]
     task_names: Sequence[str]
-    rows: Sequence[Row]
+    rows: Sequence[TableRow]
     notes: Sequence[str]
 
 
@@ -61,23 +61,14 @@ _FIT = (
     r"\providecommand{\resizebox}[3]{#3}"
     r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 )
-# An underscore inside a word is no emphasis.
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def markdown(tables: Sequence[Table]) -> str:
-    """Pipe tables, aligned so that they read well in a terminal too."""
-
-    def escape(text: str) -> str:
-        return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
-
+    """Pipe tables, each with its caption and notes."""
     parts: list[str] = []
     for table in tables:
-        lines, widths = _aligned(table, escape)
-        rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
-        body = "\n".join(f"| {' | '.join(line)} |" for line in [lines[0], rule, *lines[1:]])
         notes = "\n".join(f"- {escape(note)}" for note in table.notes)
-        parts += filter(None, [escape(_caption(table)), body, notes])
+        parts += filter(None, [escape(_caption(table)), pipe_table(_lines(table)), notes])
     return "\n\n".join(parts) + "\n"
 
 
@@ -89,11 +80,11 @@ def latex(tables: Sequence[Table]) -> str:
 
     parts = []
     for table in tables:
-        lines, widths = _aligned(table, escape)
+        lines = aligned(_lines(table), escape)
         header, *body = (" & ".join(line) + r" \\" for line in lines)
         caption = escape(" ".join([_caption(table), *table.notes]))
         parts += [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", _FIT]
-        parts += [rf"\begin{{tabular}}{{l{'r' * len(widths[1:])}}}", r"\toprule", header]
+        parts += [rf"\begin{{tabular}}{{l{'r' * len(lines[0][1:])}}}", r"\toprule", header]
         parts += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""]
     return "\n".join(parts)
 
@@ -134,21 +125,19 @@ def _caption(table: Table) -> str:
     return f"{table.metric}{subject}{settings}: mean ± standard deviation over seeds."
 
 
-def _aligned(table: Table, escape: Callable[[str], str]) -> tuple[list[list[str]], list[int]]:
-    """The header's and each row's texts, padded, and the columns' widths."""
-    has_mean = len(table.tasks) > 1
-    lines = [["Method", *table.task_names, *["Mean"] * has_mean, "Seeds"]]
+def _lines(table: Table) -> list[list[str]]:
+    """The header's and each row's texts."""
+    means = ["Mean"] if len(table.tasks) > 1 else []
+    lines = [["Method", *table.task_names, *means, "Seeds"]]
     for row in table.rows:
-        detail = ", ".join(filter(None, ["oracle" * row.oracle, row.detail]))
-        cells = [_cell_text(cell, row) for cell in [*row.cells, *[row.mean] * has_mean]]
-        lines.append([row.method + f" ({detail})" * bool(detail), *cells, str(row.seeds or "")])
-    lines = [list(map(escape, line)) for line in lines]
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    padded = [[x[0].ljust(widths[0]), *map(str.rjust, x[1:], widths[1:])] for x in lines]
-    return padded, widths
+        detail = ", ".join(filter(None, ["oracle" if row.oracle else "", row.detail]))
+        cells = [_cell_text(cell, row) for cell in [*row.cells, *(row.mean for _ in means)]]
+        label = f"{row.method} ({detail})" if detail else row.method
+        lines.append([label, *cells, str(row.seeds or "")])
+    return lines
 
 
-def _cell_text(cell: Cell | None, row: Row) -> str:
+def _cell_text(cell: Cell | None, row: TableRow) -> str:
     if cell is None:
         return "–"
     return str(cell) + (f" (n={cell.seeds})" if cell.seeds != row.seeds else "")

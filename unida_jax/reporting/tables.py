@@ -7,14 +7,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
-from unida_jax.config import default_fields
-from unida_jax.data.benchmarks import BENCHMARKS, Benchmark
+from unida_jax.config import Fields
+from unida_jax.data.benchmarks.catalogue import BENCHMARKS, Benchmark, DomainPair
 from unida_jax.data.names import some
 from unida_jax.errors import UserError, check_choice
 from unida_jax.reporting.printed import printed_rows
-from unida_jax.reporting.records import Record, Task, group_alike, read_records
+from unida_jax.reporting.records import Group, Record, group_alike, read_records
 from unida_jax.reporting.score_names import HEADLINES
-from unida_jax.reporting.table_formats import FORMATS, Cell, Row, Table
+from unida_jax.reporting.table_formats import FORMATS, Cell, Table, TableRow
+from unida_jax.runs.folder import local_folder
 
 logger = logging.getLogger(__name__)
 
@@ -35,9 +36,9 @@ def table(
     """
     check_choice("format", format, FORMATS)
     blocks = collections.defaultdict(list)
-    for record in _scored_records(Path(folder).expanduser(), metric):
-        split = tuple(record.settings.get(name) for name in _COUNTS)
-        blocks[record.settings.get("benchmark"), split, metric or _metric(record)].append(record)
+    for record in _scored_records(local_folder(folder), metric):
+        config = record.run.config
+        blocks[config.benchmark, config.split.counts, metric or _metric(record)].append(record)
     tables = [_table(*key, blocks[key], printed) for key in sorted(blocks, key=str)]
     return FORMATS[format](tables)
 
@@ -68,9 +69,11 @@ def _scored_records(folder: Path, metric: str | None) -> list[Record]:
 
 def _metric(record: Record) -> str:
     if record.result:
-        known, unknown = (record.result[f"{x}_accuracy"] is not None for x in ("known", "unknown"))
+        known, unknown = (
+            record.result[name] is not None for name in ("known_accuracy", "unknown_accuracy")
+        )
     else:
-        known, unknown = (bool(record.roles[role]) for role in ("common", "target_private"))
+        known, unknown = bool(record.run.split.common), bool(record.run.split.target_private)
     return "h_score" if known and unknown else "known_accuracy" if known else "unknown_accuracy"
 
 
@@ -86,8 +89,8 @@ def _table(
     present = {record.task for record in records}
     tasks = [task for task in usual if task in present] + sorted(present - set(usual))
     groups = group_alike(records)
-    shared, own = _split_settings([group[0].settings for group in groups])
-    rows = [_row(group, x, tasks, metric) for group, x in zip(groups, own, strict=True)]
+    shared, own = _split_settings(groups)
+    rows = [_row(group.records, x, tasks, metric) for group, x in zip(groups, own, strict=True)]
     order = sorted(range(len(rows)), key=lambda n: (rows[n].method, _sortable(own[n])))
     rows = [rows[n] for n in order]
 
@@ -98,6 +101,8 @@ def _table(
         notes.append("A row has a mean only if the same seeds have a score in every task.")
     if unfinished := sum(record.result is None for record in records):
         notes.append(f"Unfinished runs: {unfinished}.")
+    if len(releases := sorted({record.run.versions["unida_jax"] for record in records})) > 1:
+        notes.append(f"The runs come from several releases: {', '.join(releases)}.")
     if present < set(usual):
         notes.append(f"These are {len(present)} of the benchmark's {len(usual)} tasks.")
 
@@ -106,7 +111,7 @@ def _table(
     comparable = [
         record
         for record in records
-        if "split.seed" not in record.settings and not record.settings.get("label_noise")
+        if record.run.config.split.seed is None and not record.run.config.label_noise
     ]
     if printed and benchmark and split and metric == "h_score" and comparable:
         rows = _add_printed(rows, benchmark, split, tasks, comparable, notes)
@@ -121,75 +126,75 @@ def _table(
     return Table(title, subject_text, _listed(shared), tasks, names, rows, notes)
 
 
-def _split_settings(
-    settings: Sequence[Mapping[str, Any]],
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def _split_settings(groups: Sequence[Group]) -> tuple[Fields, list[Fields]]:
     """The notable settings that all rows share, and each row's others."""
-    in_headings = {"method", "benchmark", *_COUNTS}
-    names = dict.fromkeys(name for row in settings for name in row if name not in in_headings)
-    varied = [name for name in names if len({repr(row.get(name)) for row in settings}) > 1]
-    # Another backbone has other weights as a matter of course.
-    weights = {
-        (row.get("backbone"), row.get("pretrained"), row.get("checksum")) for row in settings
-    }
-    explained = {"checksum"} if len(weights) == len({entry[:2] for entry in weights}) else set()
+    in_headings = {"method", "benchmark", "oracle", *_COUNTS}
+    names = dict.fromkeys(n for group in groups for n in group.settings if n not in in_headings)
+    rows = [group.uniform(names) for group in groups]
+    varied = [name for name in names if len({repr(row.get(name)) for row in rows}) > 1]
+    # Another backbone has other weights, and another add-on other code, as a matter of course.
+    weights = {(row.get("backbone"), row.get("pretrained"), row.get("checksum")) for row in rows}
+    hidden = {"checksum"} if len(weights) == len({entry[:2] for entry in weights}) else set()
+    for name in (name for name in names if name.startswith("code.")):
+        users = [row.get(name) for row, g in zip(rows, groups, strict=True) if _uses(g, name[5:])]
+        hidden |= {name} if len(set(users)) == 1 else set()
 
-    plain = default_fields() | {"image_size": 224, "backbone": None, "frozen": None}
-    shared = {
-        name: settings[0][name]
-        for name in names
-        if name not in (*varied, "version", "checksum") and settings[0][name] != plain.get(name)
-    }
-    shown = [name for name in varied if name not in explained]
-    return shared, [{name: row[name] for name in shown if name in row} for row in settings]
+    notable = [name for name in names if name not in hidden]
+    shared = {name: rows[0][name] for name in notable if name not in varied and name in rows[0]}
+    return shared, [{n: row[n] for n in notable if n in varied and n in row} for row in rows]
 
 
-def _sortable(settings: Mapping[str, Any]) -> list[tuple[str, float, str]]:
+def _uses(group: Group, component: str) -> bool:
+    return component in group.records[0].run.config.method.split("+")
+
+
+def _sortable(settings: Fields) -> list[tuple[str, float, str]]:
     return [(n, x if isinstance(x, int | float) else 0, str(x)) for n, x in settings.items()]
 
 
-def _listed(settings: Mapping[str, Any]) -> str:
+def _listed(settings: Fields) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items())
 
 
 def _row(
-    records: Sequence[Record], settings: Mapping[str, Any], tasks: Sequence[Task], metric: str
-) -> Row:
-    scores: dict[Task, dict[int, float]] = {task: {} for task in tasks}
+    records: Sequence[Record], settings: Fields, tasks: Sequence[DomainPair], metric: str
+) -> TableRow:
+    scores: dict[DomainPair, dict[int, float]] = {task: {} for task in tasks}
     for record in records:
-        if record.result and (score := record.result.get(metric)) is not None:
-            if record.seed in scores[record.task]:
+        result: Mapping[str, Any] = record.result or {}
+        if (score := result.get(metric)) is not None:
+            if record.run.config.seed in scores[record.task]:
                 logger.warning("Left out %s, which repeats another run.", record.folder)
-            scores[record.task].setdefault(record.seed, score)
+            scores[record.task].setdefault(record.run.config.seed, score)
 
     seeds = scores[tasks[0]].keys()
     complete = all(by_seed.keys() == seeds for by_seed in scores.values())
     means = [statistics.fmean(x[seed] for x in scores.values()) for seed in seeds if complete]
-    return Row(
-        method=records[0].settings["method"],
+    return TableRow(
+        method=records[0].run.config.method,
         detail=_listed(settings),
         cells=[Cell.of(by_seed.values()) if by_seed else None for by_seed in scores.values()],
         mean=Cell.of(means) if means else None,
-        seeds=len({record.seed for record in records}),
-        oracle=records[0].oracle,
+        seeds=len({record.run.config.seed for record in records}),
+        oracle=records[0].run.oracle,
     )
 
 
 def _add_printed(
-    rows: Sequence[Row],
+    rows: Sequence[TableRow],
     benchmark: Benchmark,
     split: str,
-    tasks: Sequence[Task],
+    tasks: Sequence[DomainPair],
     records: Sequence[Record],
     notes: list[str],
-) -> list[Row]:
+) -> list[TableRow]:
     """Puts each printed row after ours of the same method, or else at the end."""
     found = [row for row in printed_rows(benchmark.name, split) if row.scores.keys() & set(tasks)]
     if not found:
         return list(rows)
     notes.append("Printed rows are for a fine-tuned ResNet-50; their means are recomputed.")
     notes += dict.fromkeys(row.note for row in found if row.note)
-    if any(r.settings.get(name) != x for r in records for name, x in _PAPERS_SETTINGS.items()):
+    if any(r.run.settings.get(name) != x for r in records for name, x in _PAPERS_SETTINGS.items()):
         notes.append(
             "Runs here with another backbone, a frozen one or another image size are not "
             "like for like."
@@ -201,12 +206,12 @@ def _add_printed(
     for row in found:
         cells = [Cell(row.scores[task]) if task in row.scores else None for task in tasks]
         mean = Cell(statistics.fmean(c.mean for c in cells if c)) if all(cells) else None
-        added.append(Row(row.method, f"printed: {row.citation}", cells, mean))
+        added.append(TableRow(row.method, f"printed: {row.citation}", cells, mean))
     places = {row.method: place for place, row in enumerate(rows)}
     return sorted([*rows, *added], key=lambda row: places.get(row.method.lower(), len(rows)))
 
 
-def _task_names(tasks: Sequence[Task], benchmark: Benchmark | None) -> list[str]:
+def _task_names(tasks: Sequence[DomainPair], benchmark: Benchmark | None) -> list[str]:
     """Initials as in the papers, or else as much of each path's end as tells them apart."""
     domains = {domain for task in tasks for domain in task}
     if benchmark and len(benchmark.tasks) > 1 and domains <= set(benchmark.domains):

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from PIL import Image
 
+from unida_jax.data.cache.image_cache import ImageCache
 from unida_jax.data.domain import Domain
-from unida_jax.data.image_cache import ImageCache
 from unida_jax.errors import UserError
 
 logger = logging.getLogger(__name__)

@@ -1,1 +1,1 @@
-"""State, the step, the loop, sharding, the feature cache and checkpoints, for any method."""
+"""The state, batches, the step, the loop and devices, for any method."""

@@ -6,12 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
-import jaxlib
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Int
-
-from unida_jax.folders import cache_dir
 
 
 @dataclass(frozen=True)
@@ -56,11 +53,3 @@ class Devices:
 def numerics(precision: str) -> AbstractContextManager:
     """The context in which a run computes, whatever the program around it has set."""
     return jax.enable_x64(precision == "float64")
-
-
-def cache_compilations() -> None:
-    """Keeps compiled programs on disk, unless the user has chosen a folder for them."""
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
-        folder = cache_dir() / "compiled" / jaxlib.__version__
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)

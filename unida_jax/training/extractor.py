@@ -9,12 +9,12 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
 
-from unida_jax.data.augmentation import augment
-from unida_jax.data.image_cache import Decoded
+from unida_jax.data.augment.augmentation import augment
+from unida_jax.data.cache.image_cache import Decoded
 from unida_jax.data.views import Augmentation
 from unida_jax.methods.context import Arrays
 from unida_jax.models.backbones import Network
-from unida_jax.models.cpu import compiler_options, on_cpu
+from unida_jax.platform.compiler import compiler_options, on_cpu
 from unida_jax.training.devices import Devices
 from unida_jax.training.prefetch import prefetch
 

@@ -5,12 +5,10 @@ import dataclasses
 import functools
 import logging
 import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -18,11 +16,13 @@ from jaxtyping import Int, PRNGKeyArray
 
 from unida_jax.errors import UserError
 from unida_jax.methods.context import Heads
-from unida_jax.training import checkpoints, hosts
-from unida_jax.training.feeds import Feed
-from unida_jax.training.history import History
+from unida_jax.platform import hosts, signals
+from unida_jax.training.batches import Batches, Stretch
+from unida_jax.training.devices import Devices
+from unida_jax.training.loaders import Loader
 from unida_jax.training.model import Model
 from unida_jax.training.monitor import Monitor
+from unida_jax.training.programs import Programs
 from unida_jax.training.state import TrainState
 
 logger = logging.getLogger(__name__)
@@ -41,74 +41,113 @@ class DataPasses:
     features: Callable[..., Any]
 
 
-@dataclass
-class Loop:
-    """Trains from a state's step up to `steps`."""
+class Pipeline(NamedTuple):
+    """A batch's way, from `batches` through `loader` to `programs`.
 
-    feed: Feed
-    monitor: Monitor
-    history: History
+    Attributes:
+        model: What training does not change. The state has the rest.
+        source_labels: As training sees them, so with any label noise.
+    """
+
+    model: Model
+    source_labels: Int[np.ndarray, " n"]
+    batches: Batches
+    loader: Loader
+    programs: Programs
+    devices: Devices
+
+
+class Timetable(NamedTuple):
+    """When to stop, score and save. A period of 0 means never."""
+
     steps: int
     eval_every: int
     checkpoint_every: int
-    checkpoint_folder: Path | None
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Trains from a state's step up to the timetable's last.
+
+    Attributes:
+        record: Takes some steps, a column for each of their metrics, and any scores after them.
+        save: Takes a checkpoint's content, and whether it is the last.
+    """
+
+    pipeline: Pipeline
+    times: Timetable
+    monitor: Monitor
+    record: Callable[[range, Mapping[str, Any], Mapping[str, float]], None]
+    save: Callable[[Model, TrainState, bool], None] | None
 
     def run(self, state: TrainState) -> Model:
         """Takes a state on the host, and returns the final model, saved."""
-        method, devices = self.feed.model.method, self.feed.devices
+        pipeline, last = self.pipeline, self.times.steps
         step, last_saved, stop = int(state.step), time.monotonic(), 0
-        state = devices.replicate(state) if step < self.steps else state
-        with _deferred_signals() as signals:
-            while step < self.steps and not stop:
-                if method.refreshes_at(step):
+        state = pipeline.devices.replicate(state) if step < last else state
+        stream: Any = pipeline.loader.stream(self._stretches(step))
+        with signals.deferred() as received, contextlib.closing(stream):
+            for stretch, batches in stream:
+                if pipeline.model.method.refreshes_at(step):
                     state = self._refresh(state)
-                phase, steps = method.phase_at(step), range(step, self._next_stop(step))
-                state, metrics = self.feed.advance(state, phase, steps)
-                _check_finite(metrics.scalars, steps)
-                step = steps.stop
-                diagnostics = self.monitor.diagnostics(self.feed, phase, steps, metrics)
-                self.history.add(steps, metrics.scalars | diagnostics, self._scores(state, step))
+                state, metrics = pipeline.programs.run(state, stretch, batches)
+                _check_finite(metrics.scalars, stretch.steps)
+                step = stretch.steps.stop
+                columns = metrics.scalars | self.monitor.diagnostics(stretch, metrics)
+                self.record(stretch.steps, columns, self._scores(state, step))
 
                 # Hosts have their own clocks and signals, but must save and stop at one step.
                 late = time.monotonic() - last_saved > CHECKPOINT_SECONDS
-                overdue, stop = hosts.gather(late, max(signals, default=0)).max(axis=0).tolist()
-                due = stop or overdue or _is_multiple(step, self.checkpoint_every)
-                if due and step < self.steps and self.checkpoint_folder:
+                overdue, stop = hosts.gather(late, max(received, default=0)).max(axis=0).tolist()
+                due = stop or overdue or _is_multiple(step, self.times.checkpoint_every)
+                if due and step < last and self.save:
                     self._save(state)
                     last_saved = time.monotonic()
-            model = self._save(state) if step == self.steps else None
-            stop = int(hosts.gather(max([stop, *signals])).max())
+                if stop:
+                    break
+            model = self._save(state) if step == last else None
+            stop = int(hosts.gather(max([stop, *received])).max())
         if stop or model is None:
-            where = "; the same command carries on from there" if self.checkpoint_folder else ""
+            where = "; the same command carries on from there" if self.save else ""
             logger.warning("Stopped after step %d%s.", step, where)
             raise KeyboardInterrupt if stop == signal.SIGINT else SystemExit(128 + stop)
         return model
 
+    def _stretches(self, step: int) -> Iterator[Stretch]:
+        while step < self.times.steps:
+            stop = self._next_stop(step)
+            yield self.pipeline.batches.draw(
+                self.pipeline.model.method.phase_at(step), range(step, stop)
+            )
+            step = stop
+
     def _next_stop(self, step: int) -> int:
         """The first later step before which the host has something to do."""
-        method, limit = self.feed.model.method, min(self.steps, step + self.feed.longest_call)
+        method, times = self.pipeline.model.method, self.times
+        limit = min(times.steps, step + self.pipeline.loader.longest_stretch)
         for stop in range(step + 1, limit):
             if (
                 method.phase_at(stop) != method.phase_at(step)
                 or method.refreshes_at(stop)
-                or _is_multiple(stop, self.eval_every)
-                or _is_multiple(stop, self.checkpoint_every)
+                or _is_multiple(stop, times.eval_every)
+                or _is_multiple(stop, times.checkpoint_every)
             ):
                 return stop
         return limit
 
     def _passes(self, state: TrainState) -> tuple[Model, DataPasses]:
         params, statistics, key = jax.device_get((state.params, state.statistics, state.key))
-        model = dataclasses.replace(self.feed.model, params=params, statistics=statistics)
-        features = functools.partial(self.feed.features, model)
-        return model, DataPasses(model.heads, self.feed.source_labels, key, features)
+        model = dataclasses.replace(self.pipeline.model, params=params, statistics=statistics)
+        features = functools.partial(self.pipeline.loader.features, model)
+        return model, DataPasses(model.heads, self.pipeline.source_labels, key, features)
 
     def _refresh(self, state: TrainState) -> TrainState:
         model, passes = self._passes(state)
         with jax.default_matmul_precision("highest"):
             entries = model.method.refresh(passes, jax.device_get(state.memory))
         typed = {name: np.asarray(x, state.memory[name].dtype) for name, x in entries.items()}
-        return dataclasses.replace(state, memory=state.memory | self.feed.devices.replicate(typed))
+        memory = state.memory | self.pipeline.devices.replicate(typed)
+        return dataclasses.replace(state, memory=memory)
 
     def _finalise(self, state: TrainState) -> Model:
         model, passes = self._passes(state)
@@ -117,10 +156,10 @@ class Loop:
         return dataclasses.replace(model, rule=jax.tree.map(np.asarray, rule))
 
     def _scores(self, state: TrainState, step: int) -> dict[str, float]:
-        if not (self.monitor.has_labels and _is_multiple(step, self.eval_every)):
+        if not (self.monitor.has_labels and _is_multiple(step, self.times.eval_every)):
             return {}
         model = self._finalise(state)
-        return self.monitor.scores(model, self.feed.features(model, "target"))
+        return self.monitor.scores(model, self.pipeline.loader.features(model, "target"))
 
     def _save(self, state: TrainState) -> Model:
         state = jax.device_get(state)
@@ -129,10 +168,8 @@ class Loop:
             if not all(np.isfinite(x).all() for x in jax.tree.leaves(params)):
                 raise _diverged(f"A parameter of {group!r}", int(state.step))
         model = self._finalise(state)
-        # A run that resumes at its last step must not put its only checkpoint at risk.
-        folder = self.checkpoint_folder
-        if folder and not hosts.gather(state.step in checkpoints.saved_steps(folder))[0, 0]:
-            checkpoints.save(folder, model, state)
+        if self.save:
+            self.save(model, state, bool(state.step == self.times.steps))
         return model
 
 
@@ -152,26 +189,3 @@ def _diverged(what: str, step: int) -> UserError:
         f"{what} is not finite at step {step}. Earlier checkpoints are untouched. Lower "
         "learning_rate or that term's weight."
     )
-
-
-@contextlib.contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Collects a first Ctrl-C or SIGTERM, so that the loop can save. A second one acts at once."""
-    received: list[int] = []
-    in_main = threading.current_thread() is threading.main_thread()
-    previous = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM) if in_main}
-
-    def restore() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-    def note(number: int, _: object) -> None:
-        received.append(number)
-        restore()
-
-    for number in previous:
-        signal.signal(number, note)
-    try:
-        yield received
-    finally:
-        restore()

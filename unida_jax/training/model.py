@@ -9,16 +9,17 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
+from unida_jax.data.cache.image_cache import decode_many
 from unida_jax.data.domain import Domain
-from unida_jax.data.image_cache import decode_many
 from unida_jax.data.views import Augmentation
 from unida_jax.errors import UserError
 from unida_jax.evaluation.predictions import Predictions
-from unida_jax.methods.base import BACKBONE, Decision, Method
 from unida_jax.methods.context import Arrays, Heads
+from unida_jax.methods.interface.base import BACKBONE, Decision, Method
 from unida_jax.models.heads import Adapter
 from unida_jax.training.extractor import Extractor, Load
-from unida_jax.training.feature_cache import FrozenBackbone, standardise
+from unida_jax.training.feature_cache import PLAIN, FrozenBackbone
+from unida_jax.training.standardiser import standardise
 
 _ROWS = 256
 
@@ -42,11 +43,11 @@ class Model:
         """The method's heads, in evaluation mode."""
         return Heads(self.method.heads(), self.params, self.statistics)
 
-    def embed(self, domain: Domain) -> Float[np.ndarray, "n dim"]:
-        """The features that the method sees of each item."""
+    def embed(self, domain: Domain, store: bool = True) -> Float[np.ndarray, "n dim"]:
+        """The features that the method sees of each item. `store` caches a frozen backbone's."""
         self._check_kind(domain)
         if self.method.setting.frozen:
-            return self.adapt(self.fixed_features(domain))
+            return self.adapt(self.fixed_features(domain, store=store))
         assert self.extractor
         load = functools.partial(decode_many, domain, side=self.extractor.side)
         return self.tuned_features(load, np.arange(len(domain)))
@@ -55,10 +56,12 @@ class Model:
         """`embed`, for a frozen run's input that is already an array."""
         return self.adapt(standardise(embeddings, self.standardiser))
 
-    def fixed_features(self, domain: Domain, *view: Any) -> Float[np.ndarray, "n dim"]:
-        """The standardised input of a frozen run; `view` goes to `FrozenBackbone.features`."""
+    def fixed_features(
+        self, domain: Domain, view: Augmentation = PLAIN, copy: int = 0, store: bool = True
+    ) -> Float[np.ndarray, "n dim"]:
+        """The standardised input of a frozen run. The arguments are `FrozenBackbone.features`'s."""
         backbone = self.frozen_backbone
-        features = backbone.features(domain, *view) if backbone else domain.features
+        features = backbone.features(domain, view, copy, store) if backbone else domain.features
         assert features is not None
         return standardise(features, self.standardiser) if self.standardiser else features
 

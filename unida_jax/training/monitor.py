@@ -1,6 +1,8 @@
 """The only part of training that holds target labels."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -8,7 +10,7 @@ from jaxtyping import Bool, Float
 from unida_jax.data.task import Task
 from unida_jax.errors import UserError
 from unida_jax.evaluation.scores import noise_rate
-from unida_jax.training.feeds import Feed
+from unida_jax.training.batches import Stretch
 from unida_jax.training.model import Model
 from unida_jax.training.step import Metrics
 
@@ -40,19 +42,19 @@ class Monitor:
         }
 
     def diagnostics(
-        self, feed: Feed, phase: str, steps: range, metrics: Metrics
+        self, stretch: Stretch, metrics: Metrics
     ) -> dict[str, Float[np.ndarray, " steps"]]:
         """The noise rate of the steps' alignment weights, where there are weights and labels."""
         labels = self.task.target_labels
         if not metrics.alignment or labels is None or (labels < 0).any():
             return {}
-        truth, views = self.oracle(), feed.phases[phase].views
-        indices = feed.indices(phase, steps)
-        common = [truth[name][indices[views[name].batch]] for name in metrics.alignment]
+        truth = self.oracle()
+        common = [truth[name][stretch.rows(name)] for name in metrics.alignment]
         weights = np.hstack(list(metrics.alignment.values()))
         return {"noise_rate": noise_rate(weights, np.hstack(common))}
 
     def scores(self, model: Model, features: Float[np.ndarray, "n dim"]) -> dict[str, float]:
         """The scores that are drawn as curves."""
-        scores = model.predict(self.task.target.paths, features).scores(self.task.target_labels)
+        predictions = model.predict(self.task.target.paths, features)
+        scores: Mapping[str, Any] = predictions.scores(self.task.target_labels)
         return {name: scores[name] for name in CURVES if scores[name] is not None}

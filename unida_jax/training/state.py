@@ -11,9 +11,9 @@ import numpy as np
 import optax
 from jaxtyping import Array, Int, UInt32
 
-from unida_jax.methods.base import BACKBONE, Phase
-from unida_jax.methods.combination import Combination
 from unida_jax.methods.context import Arrays, Head
+from unida_jax.methods.interface.base import BACKBONE, Phase
+from unida_jax.methods.interface.combination import Combination
 from unida_jax.models.heads import Adapter
 
 

@@ -9,8 +9,8 @@ import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from unida_jax.errors import UserError
-from unida_jax.methods.base import BACKBONE, Phase
 from unida_jax.methods.context import Arrays, Features, Heads, Step
+from unida_jax.methods.interface.base import BACKBONE, Phase
 from unida_jax.training.state import Objective, TrainState
 
 

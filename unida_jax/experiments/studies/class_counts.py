@@ -7,10 +7,10 @@ from functools import cached_property
 from ml_collections import ConfigDict
 
 from unida_jax.config import get_config
-from unida_jax.data.benchmarks import get_benchmark
-from unida_jax.data.splits import ClassSplit, Split
+from unida_jax.data.benchmarks.catalogue import get_benchmark
+from unida_jax.data.splits import ClassSplit
 from unida_jax.errors import UserError
-from unida_jax.training import resolution
+from unida_jax.runs.request import Request
 
 # Source and target-private classes, chosen so that the ratios 1/5, 1/3, 1, 2, 3 and 5 are exact.
 RATIO_CLASSES = {"office31": (24, 7), "officehome": (60, 5), "domainnet": (300, 45)}
@@ -28,7 +28,7 @@ class ClassCounts:
         """The nearest splits with a fixed number of source classes, by their own ratios."""
         own = self._own
         usual = len(own.source_classes), len(own.target_private)
-        source, unknown = RATIO_CLASSES.get(self.config.benchmark, usual)
+        source, unknown = RATIO_CLASSES.get(Request.of(self.config)["benchmark"], usual)
         shared, _, target_only = self._available
         if not unknown:
             raise UserError(
@@ -68,8 +68,8 @@ class ClassCounts:
 
 def _split(config: ConfigDict) -> ClassSplit:
     if config.benchmark:
-        return get_benchmark(config.benchmark).class_split(Split(**config.split))
-    return resolution.read_task(config).split
+        return get_benchmark(config.benchmark).class_split(Request.of(config).split)
+    return Request.of(config).task_spec.load().split
 
 
 def _fields(common: int | None, source_private: int | None, target_private: int | None) -> Fields:

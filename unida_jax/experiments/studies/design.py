@@ -10,15 +10,14 @@ from matplotlib.figure import Figure
 
 from unida_jax.experiments.studies.class_counts import ClassCounts
 from unida_jax.reporting import figures
-from unida_jax.reporting.points import Panel, Row
-from unida_jax.training import run_folder
-from unida_jax.training.history import read_history
+from unida_jax.reporting.points import Measurement, Panel
+from unida_jax.runs.folder import RunFolder
 
 SCORES = (
     *("h_score", "balance_h_score", "known_accuracy", "unknown_accuracy", "auroc"),
     *("source_private_confusion", "noise_rate"),
 )
-Draw = Callable[[Sequence[Row], Sequence[Panel]], Figure]
+Draw = Callable[[Sequence[Measurement], Sequence[Panel]], Figure]
 
 
 class Arm(NamedTuple):
@@ -53,17 +52,19 @@ class Choices(NamedTuple):
         ]
 
 
-def scores(folder: Path) -> list[Row]:
+def scores(folder: Path) -> list[Measurement]:
     """A finished run's scores."""
-    result = run_folder.read_result(folder, run_folder.read_description(folder)["steps"]) or {}
+    run = RunFolder(folder)
+    result: Mapping[str, Any] = run.result(run.description().config.steps) or {}
     return [{name: result[name] for name in SCORES}]
 
 
-def scores_and_mean(logged: str) -> Callable[[Path], list[Row]]:
+def scores_and_mean(logged: str) -> Callable[[Path], list[Measurement]]:
     """Measures `scores`, and a logged value's mean over training."""
 
-    def measure(folder: Path) -> list[Row]:
-        history = read_history(folder, run_folder.read_description(folder)["steps"])
+    def measure(folder: Path) -> list[Measurement]:
+        run = RunFolder(folder)
+        history = run.history(run.description().config.steps)
         return [scores(folder)[0] | {logged: fmean(row[logged] for row in history)}]
 
     return measure
@@ -85,5 +86,5 @@ class Study:
     panels: Sequence[Panel]
     methods: Sequence[str] = ()
     values: Sequence[float] = ()
-    measure: Callable[[Path], list[Row]] = scores
+    measure: Callable[[Path], list[Measurement]] = scores
     draw: Draw = figures.panels

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from unida_jax.reporting import figures
-from unida_jax.reporting.points import Panel, Row
+from unida_jax.reporting.points import Measurement, Panel
+from unida_jax.runs.run import load
 from unida_jax.training import devices
-from unida_jax.training.run import load
 
 MOST_VALUES = 100
 MOST_POINTS = 2_000
@@ -22,7 +22,7 @@ LOOKS = {
 }
 
 
-def singular_values(folder: Path) -> list[Row]:
+def singular_values(folder: Path) -> list[Measurement]:
     """The largest singular values of the centred target, relative to the first.
 
     The effective rank is the exponential of the entropy of all of them.
@@ -39,13 +39,13 @@ def singular_values(folder: Path) -> list[Row]:
     ]
 
 
-def draw_spectrum(rows: Sequence[Row], _: Sequence[Panel]) -> Figure:
+def draw_spectrum(rows: Sequence[Measurement], _: Sequence[Panel]) -> Figure:
     """A line for each method."""
     by_index = [row | {"x": row["index"]} for row in rows]
     return figures.panels(by_index, [Panel("singular_value", "Index", log_y=True)])
 
 
-def tsne_points(folder: Path) -> list[Row]:
+def tsne_points(folder: Path) -> list[Measurement]:
     """Both domains in two dimensions. A target item may be wrongly accepted or rejected."""
     from sklearn.manifold import TSNE
 
@@ -75,7 +75,7 @@ def tsne_points(folder: Path) -> list[Row]:
     ]
 
 
-def draw_maps(rows: Sequence[Row], _: Sequence[Panel]) -> Figure:
+def draw_maps(rows: Sequence[Measurement], _: Sequence[Panel]) -> Figure:
     """For each method's first run: both domains by role, and the target with its errors."""
     methods = list(dict.fromkeys(row["series"] for row in rows))
     figure, grid = figures.grid(len(methods), 2)

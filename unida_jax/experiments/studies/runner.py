@@ -12,17 +12,18 @@ from ml_collections import ConfigDict
 
 from unida_jax import files
 from unida_jax.config import ConfigLike, get_config
+from unida_jax.data.benchmarks.catalogue import DomainPair
 from unida_jax.errors import UserError, check_choice
 from unida_jax.experiments.grid import Job, find_tasks, list_jobs
 from unida_jax.experiments.studies import SUMMARIES, extreme_unida, nscl, toy
 from unida_jax.experiments.studies.class_counts import ClassCounts
 from unida_jax.experiments.studies.design import Arm, Choices, Draw, Study
 from unida_jax.experiments.sweeps import as_list, run_jobs
-from unida_jax.models.memory import reuse_freed_memory
+from unida_jax.platform import hosts
 from unida_jax.reporting import figures
-from unida_jax.reporting.points import Panel, Row, summary
-from unida_jax.reporting.records import Task
-from unida_jax.training import hosts, resolution, run_folder
+from unida_jax.reporting.points import Measurement, Panel, summary
+from unida_jax.runs.folder import RunFolder, local_folder
+from unida_jax.runs.request import Request
 
 STUDIES = extreme_unida.STUDIES | nscl.STUDIES
 
@@ -31,7 +32,7 @@ STUDIES = extreme_unida.STUDIES | nscl.STUDIES
 class Findings:
     """A study's outcome: the CSV's rows, their means as Markdown, the figure, and the files."""
 
-    rows: list[Row]
+    rows: list[Measurement]
     summary: str
     figure: Figure
     files: list[Path]
@@ -45,7 +46,7 @@ def study(
     methods: Iterable[str] | None = None,
     values: Iterable[float | str] | None = None,
     seeds: Iterable[int | str] | None = None,
-    tasks: Iterable[str | Task] | None = None,
+    tasks: Iterable[str | DomainPair] | None = None,
     **fields: Any,
 ) -> Findings:
     """Trains the runs that an analysis still lacks, and writes NAME.csv, NAME.pdf and NAME.png.
@@ -56,32 +57,36 @@ def study(
         seeds: By default the config's, as with `tasks`.
         **fields: Replace the config's.
     """
-    reuse_freed_memory()
-    name, folder = name.lower().replace("-", "_"), Path(workdir).expanduser()
+    name, folder = name.lower().replace("-", "_"), local_folder(workdir)
     check_choice("study", name, SUMMARIES)
     if name == "toy":
         if fields or any(x is not None for x in (config, methods, values, tasks)):
             raise UserError("The toy makes its own data and network, so it takes only --seeds.")
-        checked = [resolution.check(get_config(seed=seed)).seed for seed in as_list(seeds or 0)]
+        checked = [Request.of(None, seed=seed)["seed"] for seed in as_list(seeds or 0)]
         rows = [row for seed in checked for row in toy.measure(seed)]
         return _write(folder / name, rows, toy.PANELS, toy.draw)
 
     design = STUDIES[name]
-    base = resolution.check(get_config(config or design.config, **fields))
+    base = get_config(config or design.config, **fields)
+    Request.of(base).check()
     pairs = find_tasks(base, as_list(tasks) if tasks else None, ("source", "target"))
     base.source, base.target = pairs[0]
     all_seeds = as_list(seeds or base.seed)
     planned = [
         (arm, job)
         for arm in design.arms(_choices(name, base, methods, values))
-        for job in _jobs(arm, base, folder / "runs", pairs, all_seeds)
+        for job in _jobs(arm, base, pairs, all_seeds)
     ]
-    run_jobs({job.folder: job for _, job in planned}.values(), folder / "runs")
-    rows = [row for arm, job in planned for row in _rows(design, arm, job, folder)]
+    runs = run_jobs([job for _, job in planned], folder / "runs")
+    rows = [
+        row
+        for (arm, _), run in zip(planned, runs, strict=True)
+        for row in _rows(design, arm, run, folder)
+    ]
     return _write(folder / name, rows, design.panels, design.draw)
 
 
-def _write(stem: Path, rows: list[Row], panels: Sequence[Panel], draw: Draw) -> Findings:
+def _write(stem: Path, rows: list[Measurement], panels: Sequence[Panel], draw: Draw) -> Findings:
     written = [stem.with_suffix(suffix) for suffix in (".csv", ".pdf", ".png")]
     with figures.style():
         figure = draw(rows, panels)
@@ -99,7 +104,7 @@ def _choices(name: str, config: ConfigDict, methods: Any, values: Any) -> Choice
     for flag, given in (("methods", methods), ("values", values)):
         if given and not getattr(design, flag):
             raise UserError(f"The study {name} fixes its own {flag}. Leave --{flag} out.")
-    if resolution.read_task(config).target_labels is None:
+    if Request.of(config).task_spec.load().target_labels is None:
         raise UserError(
             f"A study scores the target, and {config.target} has no labels of source classes. Give "
             "a target with class folders or labels."
@@ -116,15 +121,16 @@ def _number(value: float | str) -> float:
 
 
 def _jobs(
-    arm: Arm, base: ConfigDict, folder: Path, tasks: Sequence[Task], seeds: Sequence[Any]
+    arm: Arm, base: ConfigDict, tasks: Sequence[DomainPair], seeds: Sequence[Any]
 ) -> list[Job]:
     axes = {name: [value] for name, value in arm.fields.items()}
-    return list_jobs(base, folder, tasks, axes | {"seed": seeds})
+    return list_jobs(base, tasks, axes | {"seed": seeds})
 
 
-def _rows(design: Study, arm: Arm, job: Job, folder: Path) -> list[Row]:
-    oracle = run_folder.read_description(job.folder)["run"]["oracle"]
-    place = {"group": arm.group, "series": arm.series + (" (oracle)" if oracle else ""), "x": arm.x}
-    place |= {name: job.fields[name] for name in ("source", "target", "seed")}
-    run = {"run": job.folder.relative_to(folder).as_posix()}
-    return [place | row | run for row in design.measure(job.folder)]
+def _rows(design: Study, arm: Arm, run: Path, folder: Path) -> list[Measurement]:
+    description = RunFolder(run).description()
+    series = arm.series + (" (oracle)" if description.oracle else "")
+    place: Measurement = {"group": arm.group, "series": series, "x": arm.x}
+    place |= {name: description.config.fields[name] for name in ("source", "target", "seed")}
+    where = {"run": run.relative_to(folder).as_posix()}
+    return [place | row | where for row in design.measure(run)]

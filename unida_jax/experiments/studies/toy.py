@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from unida_jax.losses import simsiam_loss, squared_distances
 from unida_jax.reporting import figures
-from unida_jax.reporting.points import Panel, Row
+from unida_jax.reporting.points import Measurement, Panel
 
 Points = Float[Array, "n 2"]
 
@@ -30,7 +30,7 @@ LOSSES = ("source loss", "+ distance between views", "+ SimSiam")
 PANELS = (Panel("target_angle", "Ratio"), Panel("target_accuracy", "Ratio"))
 
 
-def measure(seed: int) -> list[Row]:
+def measure(seed: int) -> list[Measurement]:
     """Every point, as given and as each loss maps it, without and with private classes."""
     rows = []
     for private in (0, len(PRIVATE_CENTRES)):
@@ -53,7 +53,7 @@ def measure(seed: int) -> list[Row]:
     return rows
 
 
-def draw(rows: Sequence[Row], _: Sequence[Panel]) -> Figure:
+def draw(rows: Sequence[Measurement], _: Sequence[Panel]) -> Figure:
     """The first seed: a row of plots for each ratio."""
     ratios = sorted({row["x"] for row in rows}, reverse=True)
     figure, grid = figures.grid(len(ratios), 1 + len(LOSSES), width=1.9)
@@ -112,7 +112,7 @@ def _train(
     return jax.lax.scan(step, start, jax.random.split(key, STEPS))[0][0]["first"]
 
 
-def _scores(source: Points, target: Points) -> Row:
+def _scores(source: Points, target: Points) -> Measurement:
     """How far the line between the target's classes has left e₁; accuracy by source class means."""
     means = source.reshape(-1, PER_CLASS, 2).mean(axis=1)
     first, second = target.reshape(-1, PER_CLASS, 2).mean(axis=1)

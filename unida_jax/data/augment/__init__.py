@@ -1,0 +1,1 @@
+"""Random views of images and embeddings, computed on the device."""

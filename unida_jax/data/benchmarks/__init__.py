@@ -1,0 +1,1 @@
+"""The public benchmarks: their facts, their layouts on disk, and downloads."""

@@ -1,0 +1,1 @@
+"""From folders, lists, arrays and tensorflow-datasets to checked items."""

@@ -1,0 +1,37 @@
+"""The content of result.json."""
+
+from typing import NotRequired, TypedDict
+
+Score = float | None
+"""In percent; None where the data leaves it undefined."""
+
+
+class Scores(TypedDict):
+    """What target labels say of some predictions. docs/runs.md defines each."""
+
+    h_score: Score
+    known_accuracy: Score
+    unknown_accuracy: Score
+    balance_h_score: Score
+    auroc: Score
+    mean_class_accuracy: Score
+    known_accuracy_per_sample: Score
+    h_score_per_sample: Score
+    closed_set_accuracy: Score
+    source_private_confusion: Score
+    class_recall: dict[str, Score]
+
+
+class Result(Scores):
+    """The scores, and what needs no labels. Format 1 lacks the keys that are not required."""
+
+    noise_rate: Score
+    rejected: float
+    threshold: float
+    items: int
+    labelled_items: int
+    skipped: list[str]
+    method: str
+    oracle: bool
+    step: int
+    unknown_groups: NotRequired[int | None]

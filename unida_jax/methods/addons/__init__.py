@@ -1,0 +1,1 @@
+"""Losses that join any method."""

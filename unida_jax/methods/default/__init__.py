@@ -1,0 +1,1 @@
+"""The method of `unida adapt`."""

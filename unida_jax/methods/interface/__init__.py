@@ -1,0 +1,1 @@
+"""What a method or add-on declares, and how they are joined."""

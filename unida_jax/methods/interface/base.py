@@ -1,0 +1,197 @@
+"""The interface between a method and the trainer.
+
+A method is a frozen dataclass: its fields are its options, and its methods are pure. The simplest
+one defines `heads`, `logits` and `objective`; everything else has a default.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import optax
+from jaxtyping import Array, Float, Int
+
+from unida_jax.data.views import SQUARE, Augmentation, View
+from unida_jax.errors import UserError
+from unida_jax.losses.classification import normalized_entropy
+from unida_jax.methods.context import Arrays, Features, Head, Heads, Passes, Step
+from unida_jax.methods.interface import schedules
+
+BACKBONE = "backbone"
+"""The group of parameters below the features: the backbone, or its adapter when it is frozen."""
+Terms = dict[str, Float[Array, ""]]
+"""Unweighted loss terms, under the names by which they are weighted and logged."""
+Optimizer = Callable[[optax.Schedule, float], optax.GradientTransformation]
+"""Makes a group's optimiser from its learning rate and the weight decay."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is known of the data before a recipe is chosen."""
+
+    num_classes: int = 2
+    source_size: int = 2
+    target_size: int = 2
+    benchmark: str | None = None
+    frozen: bool = False
+
+    def steps(self, published: int = 10_000) -> int:
+        """A recipe's length: as published on a benchmark; otherwise it grows with the data."""
+        if self.benchmark in PUBLISHED_BENCHMARKS and not self.frozen:
+            return published
+        batches = max(self.source_size, self.target_size) // 36
+        if self.frozen:
+            return min(max(2_000, 5 * batches), published)
+        return min(max(1_000, 100 * batches), published)
+
+
+PUBLISHED_BENCHMARKS = ("office31", "officehome", "visda", "domainnet")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The values of the config fields, and options, that the user leaves unset."""
+
+    steps: int
+    batch_size: int = 36
+    learning_rate: float = 0.01
+    weight_decay: float = 5e-4
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Setting(Problem):
+    """The problem, and the resolved sizes that a method builds on."""
+
+    width: int = 2
+    """Of the features."""
+    batch_size: int = 2
+    horizon: int = 1
+    seed: int = 0
+
+    @property
+    def head_width(self) -> int:
+        """For layers that the papers make as wide as the features. Frozen runs cap it for speed."""
+        return max(128, min(self.width, 512) if self.frozen else self.width)
+
+    def period(self, share: float) -> int:
+        """A share of the horizon in steps, at least 1, so that short runs enter every stage."""
+        return max(1, round(share * self.horizon))
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A kind of step, compiled once. Groups that it does not name are not touched."""
+
+    views: Mapping[str, View]
+    """The backbone passes, in order."""
+    objective: Callable[[Step], Terms]
+    optimizers: Mapping[str, Optimizer]
+    """By group: a head's name, or `BACKBONE`."""
+    schedule: Callable[[Int[Array, ""]], Float[Array, ""]]
+    """The learning rate's factor, from the number of earlier steps of this phase."""
+    train_mode: bool = True
+    """False turns dropout off and leaves BatchNorm on its running statistics."""
+
+
+class Decision(NamedTuple):
+    """A rule's verdict on each row. It is rejected if its score exceeds the rule's threshold."""
+
+    closest_class: Int[Array, " batch"]
+    unknown_score: Float[Array, " batch"]
+    group: Int[Array, " batch"] | None = None
+    """Which group of unknown images the row would belong to, if the method forms groups."""
+
+
+@dataclass(frozen=True)
+class Component:
+    """What methods and add-ons share: loss terms, with the heads and state that they need."""
+
+    setting: Setting
+
+    uses_oracle: ClassVar[bool] = False
+    """True opens `Step.is_common`, and marks the run's result as an oracle's."""
+    augmentation: ClassVar[Augmentation] = SQUARE
+
+    @classmethod
+    def recipe(cls, problem: Problem) -> Recipe:
+        """The defaults for this problem. Of an add-on's, only the options count."""
+        return Recipe(problem.steps())
+
+    def weights(self) -> dict[str, float]:
+        """Every term's default weight."""
+        return {"classification": 1.0}
+
+    def heads(self) -> dict[str, Head]:
+        """The trainable modules. Each is a group of parameters under its name."""
+        return {}
+
+    def views(self) -> dict[str, View]:
+        """The backbone passes of a step, in order."""
+        return {domain: View(domain, self.augmentation) for domain in ("source", "target")}
+
+    def memory(self) -> Arrays:
+        """The initial state that steps carry: queues, banks, marginals."""
+        return {}
+
+    def objective(self, step: Step) -> Terms:
+        """The loss terms of one step."""
+        raise NotImplementedError
+
+    def optimizers(self) -> dict[str, Optimizer]:
+        """The optimiser of each group that trains."""
+        return dict.fromkeys([BACKBONE, *self.heads()], schedules.sgd)
+
+    def needs_oracle(self) -> bool:
+        """Whether this component, with its options, reads target labels."""
+        return self.uses_oracle
+
+
+@dataclass(frozen=True)
+class AddOn(Component):
+    """Extra loss terms that join any method, in each phase that trains the backbone."""
+
+    augmentation: ClassVar[Augmentation] = Augmentation()
+    """Unless this is replaced, the views "source" and "target" are the method's own."""
+
+
+@dataclass(frozen=True)
+class Method(Component):
+    """A way to train, and a rule that labels or rejects each image."""
+
+    threshold: ClassVar[float] = 0.5
+    balanced_source: ClassVar[bool] = True
+    """Draw source classes equally often, rather than shuffling the source."""
+
+    def logits(self, heads: Heads, features: Features) -> Float[Array, "batch classes"]:
+        """Scores of the source classes."""
+        raise UserError(f"{type(self).__name__} trains no classifier, so it has no logits.")
+
+    def schedule(self, count: Int[Array, ""]) -> Float[Array, ""]:
+        """The learning rate's factor."""
+        return schedules.clamped_decay(count / self.setting.horizon)
+
+    def phases(self) -> dict[str, Phase]:
+        """The kinds of step. A method that needs no gradients has none."""
+        return {"main": Phase(self.views(), self.objective, self.optimizers(), self.schedule)}
+
+    def phase_at(self, step: int) -> str:
+        """The phase of a step, counted from 0."""
+        return "main"
+
+    def refreshes_at(self, step: int) -> bool:
+        """Whether `refresh` runs before this step. Step 0 is for preparing the memory."""
+        return False
+
+    def refresh(self, passes: Passes, memory: Arrays) -> Arrays:
+        """New values for some entries of the memory, from a pass over the data."""
+        return {}
+
+    def finalise(self, passes: Passes, memory: Arrays) -> Arrays:
+        """The rule: all that `decide` takes from the whole target, and a scalar "threshold"."""
+        return {"threshold": self.threshold}
+
+    def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
+        """Judges each row by itself; this runs under `jit`. By default, by the logits' entropy."""
+        logits = self.logits(heads, features)
+        return Decision(logits.argmax(axis=1), normalized_entropy(logits))

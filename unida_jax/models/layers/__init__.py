@@ -1,0 +1,1 @@
+"""Layers whose kernels and gradients are tuned for the CPU."""

@@ -1,0 +1,1 @@
+"""Planning a run, its identity, its folder and checkpoints; loading and predicting."""
