@@ -23,7 +23,10 @@ from unida_jax.runs import checkpoints
 from unida_jax.runs.fitting import prepare
 
 WIDTH, CLASSES, STEPS, SWEEP_RUNS = 384, 40, 50, 3
-METHODS = [*(name for name in registry.METHODS if name != "cluster_matching"), "uan+ssl"]
+METHODS = [
+    *(name for name in registry.METHODS if name not in ("cluster_matching", "zero_shot")),
+    "uan+ssl",
+]
 
 
 def write_domains(folder: Path, rows: int) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Your own two folders or .npz files: frozen DINOv2 features, and nothing to tune.
+"""Your own two folders or .npz files: frozen SigLIP 2 features, and nothing to tune.
 
 unida adapt SOURCE TARGET --workdir=runs/mine
 
@@ -11,4 +11,4 @@ from unida_jax.config import default_config
 
 
 def get_config() -> ConfigDict:
-    return default_config(method="cluster_matching", backbone="dinov2_small", frozen=True)
+    return default_config(method="cluster_matching", backbone="siglip2_base", frozen=True)

@@ -1,3 +1,4 @@
+import copy
 import re
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 from tests.synthetic import write_shift
 from unida_jax import UserError, get_config
 from unida_jax.cli.parser import parse
-from unida_jax.config import OPEN_SECTIONS, default_config, flatten
+from unida_jax.config import OPEN_SECTIONS, chosen_fields, default_config, flatten
 from unida_jax.methods import registry
 from unida_jax.methods.interface.base import Setting
 from unida_jax.methods.interface.options import declared
@@ -59,7 +60,7 @@ TIED = """
 import unida_jax
 
 def get_config(size="small"):
-    config = unida_jax.get_config("quickstart", batch_size={"small": 4, "a:b": 8}[size])
+    config = get_config("quickstart", batch_size={"small": 4, "a:b": 8}[size])
     config.horizon = config.get_ref("steps") * 2
     config.weights.ssl = config.get_ref("label_noise")
     return config
@@ -99,3 +100,9 @@ def test_flags_take_the_forms_of_config_flags(flags, fields):
 def test_a_flag_without_its_value_is_refused(flag):
     with pytest.raises(UserError, match="=VALUE"):
         parse(["adapt", "a", "b", flag])
+
+
+def test_a_copy_of_a_config_knows_which_fields_are_unset():
+    config = get_config("adapt", seed=3)
+    for twin in (copy.deepcopy(config), get_config(config)):
+        assert chosen_fields(twin) == {"seed": 3}

@@ -11,9 +11,11 @@ def variant(method, *marks, **options):
     return pytest.param({"method": method, "options": options}, id=name, marks=marks)
 
 
-METHODS = [variant(name) for name in registry.METHODS if name in registry.BUILT_IN]
+# zero_shot needs real images and a text tower; tests/methods/test_words.py has it.
+METHODS = [variant(name) for name in registry.METHODS if name in registry.BUILT_IN - {"zero_shot"}]
 ADDONS = [variant(name) for name in ("uan+ssl", "ovanet+scl", "dance+uniformity")]
 OPTIONS = [
+    variant("cluster_matching", pytest.mark.slow, calibrated=False),
     variant("uan", pytest.mark.slow, double_softmax=True),
     variant("uniot+ssl", pytest.mark.slow),
     variant("cmu+ssl+scl+uniformity", pytest.mark.slow),

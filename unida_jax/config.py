@@ -70,6 +70,11 @@ class Default(FieldReference):
         super().set(value, type_safe)
         self.is_unset = False
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The base class restores only its own attributes when it is copied.
+        super().__setstate__(state)
+        self.is_unset = state["is_unset"]
+
 
 def default_config(**defaults: Value) -> ConfigDict:
     """Every field, unset. `defaults` replace the usual values, for new runs only."""

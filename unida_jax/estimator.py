@@ -18,6 +18,8 @@ from unida_jax.runs.planning import Planner
 from unida_jax.runs.request import Request
 from unida_jax.training import devices
 
+_JUDGED_ROWS = 4096
+
 
 class UniDAClassifier(ClassifierMixin, BaseEstimator):
     """Learns from labelled source embeddings and unlabelled target ones, and rejects new classes.
@@ -33,6 +35,9 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
         unknown_label_: What `predict` returns for a rejected row: -1 with numeric labels, and
             otherwise "unknown".
         threshold_: The fitted threshold.
+        estimated_accuracy_: The expected percentage of right predictions on the target, from no
+            labels. It is rough, since nothing is known of where the embeddings came from.
+        verdict_: How far to trust the predictions and why, in words.
         n_features_in_: The width of the embeddings.
     """
 
@@ -85,6 +90,9 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
         # The task orders the classes by their names.
         self._labels = labels[np.unique(task.source_labels, return_index=True)[1]]
         self.threshold_ = float(self.model_.rule["threshold"])
+        sample = plan.data.ordered.target.features[:_JUDGED_ROWS]  # type: ignore[index]
+        verdict = self.model_.verdict(self._predict_rows(sample))
+        self.estimated_accuracy_, self.verdict_ = verdict["estimated_accuracy"], verdict["verdict"]
         return self
 
     def predict(self, X: ArrayLike) -> Shaped[np.ndarray, " n"]:
@@ -101,6 +109,17 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
     def unknown_score(self, X: ArrayLike) -> Float[np.ndarray, " n"]:
         """Higher for rows that look less like any source class."""
         return self._predict(X).unknown_score
+
+    def confidence(self, X: ArrayLike) -> Float[np.ndarray, " n"]:
+        """The chance that `predict` is right about each row."""
+        return self._predict(X).confidence
+
+    def runner_up(self, X: ArrayLike) -> Shaped[np.ndarray, " n"]:
+        """The source label after `closest_class` for each row."""
+        labels = self._predict(X).runner_up_label
+        if labels is None:
+            raise UserError(f"{self.method} ranks no second class. Use the default method.")
+        return self._labels[labels]
 
     def unknown_group(self, X: ArrayLike) -> Int[np.ndarray, " n"]:
         """A number shared by similar rejected rows; -1 for accepted ones."""
@@ -121,6 +140,8 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
 
     def _predict(self, X: ArrayLike) -> Predictions:
         check_is_fitted(self, "model_")
-        features = self._validate(X)
+        return self._predict_rows(self._validate(X))
+
+    def _predict_rows(self, features: Float[np.ndarray, "n dim"]) -> Predictions:
         rows = [f"row {row}" for row in range(len(features))]
         return self.model_.predict(rows, self.model_.embed_rows(features), self.threshold)

@@ -1,5 +1,6 @@
 """The default method, on clusters whose right answer is known."""
 
+import jax
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
@@ -8,7 +9,7 @@ import unida_jax
 from tests.inspection import SMALL_IMAGES
 from tests.synthetic import write_shift
 from unida_jax import UniDAClassifier
-from unida_jax.methods.default import cluster_matching, target_graph
+from unida_jax.methods.default import cluster_matching, matching, target_graph
 
 WIDTH, KINDS = 96, 30
 _random = np.random.default_rng(0)
@@ -56,13 +57,73 @@ def test_one_setting_serves_every_overlap_for_seen_and_new_rows(source, target):
     assert_right(model, *draw(target, shifted=True, seed=1), share=0.9)
 
 
-def test_the_threshold_tightens_only_where_the_target_holds_unknown_classes():
+def test_uncalibrated_the_threshold_tightens_only_where_the_target_holds_unknown_classes():
+    model = UniDAClassifier(config={"options.calibrated": False})
     closed, rare, general = (
-        fit(draw(range(6)), draw(range(8), each=[40] * 6 + [n, n], shifted=True)[0]).threshold_
+        model.fit(*draw(range(6)), draw(range(8), [40] * 6 + [n, n], shifted=True)[0]).threshold_
         for n in (0, 10, 60)
     )
     assert closed == pytest.approx(cluster_matching.LENIENT, abs=0.01)
     assert general + 0.05 < rare < closed - 0.05
+
+
+_NOISE = np.random.default_rng(1).normal(size=(200, WIDTH))
+FOREIGN = {
+    "noise": _NOISE,
+    "zeros": np.zeros_like(_NOISE),
+    "permuted columns": draw(range(10), each=20, seed=1)[0][:, _random.permutation(WIDTH)],
+    "only new classes": draw(range(10, 20), each=20)[0],
+    "five new rows": draw(range(10, 15), each=1)[0],
+    "one new row": draw([10], each=1)[0],
+}
+
+
+@pytest.mark.parametrize("name", FOREIGN)
+def test_a_target_that_shares_nothing_gets_no_class_and_a_warning(name):
+    model = fit(draw(range(10)), FOREIGN[name])
+    assert (model.predict(FOREIGN[name]) == -1).all()
+    assert model.verdict_.startswith("Do not rely")
+    assert ("share no class" if len(FOREIGN[name]) > 20 else "too small") in model.verdict_
+
+
+@pytest.mark.parametrize("offset", [0, 50])
+def test_foreign_rows_are_unknown_to_a_run_in_which_nothing_was(offset):
+    source, labels = draw(range(10))
+    model = fit((source + offset, labels), draw(range(10), seed=1)[0] + offset)
+    for name in ("noise", "zeros", "permuted columns"):
+        assert (model.predict(FOREIGN[name]) == -1).all(), name
+
+
+@pytest.mark.parametrize("value", [1e20, np.finfo(np.float32).min])
+def test_one_absurd_source_row_spoils_nothing(value):
+    (source, labels), target = draw(range(6)), draw(range(8), shifted=True)
+    source[-1] = value
+    assert_right(fit((source, labels), target[0]), *target)
+
+
+def test_a_class_may_hold_ten_kinds_of_thing():
+    (source, labels), (rows, kinds) = draw(range(14)), draw(range(16), shifted=True)
+    model = fit((source, labels.clip(0, 4)), rows)
+    assert_right(model, rows, np.where(kinds < 14, kinds.clip(0, 4), kinds))
+    assert model.model_.rule["owners"].tolist() == [0, 1, 2, 3] + [4] * 10
+
+
+def test_twin_classes_are_named_doubted_and_each_other_s_runner_up():
+    (source, labels), (rows, kinds) = draw(range(8)), draw(range(8), shifted=True)
+    labels[:15] = 8
+    model = fit((source, labels), rows)
+    assert "own classes apart: 0 and 8." in model.verdict_
+    twins = rows[kinds == 0]
+    assert (model.closest_class(twins) + model.runner_up(twins) == 8).all()
+    assert model.confidence(twins).max() < model.confidence(rows[kinds > 0]).min()
+
+
+def test_embeddings_get_an_estimate_that_says_it_is_rough():
+    rows = draw(range(3, 9), shifted=True)[0]
+    model = fit(draw(range(6)), rows)
+    assert model.estimated_accuracy_ == pytest.approx(100 * model.confidence(rows).mean(), 1e-4)
+    assert model.estimated_accuracy_ > 80
+    assert "rough" in model.verdict_
 
 
 def test_unknown_rows_are_grouped_by_kind_with_the_largest_group_first():
@@ -138,11 +199,11 @@ def test_order_and_scale_do_not_matter():
 
 def test_a_large_target_is_represented_by_a_sample(monkeypatch):
     monkeypatch.setattr(cluster_matching, "ANCHORS", 200)
-    monkeypatch.setattr(cluster_matching, "LANDMARKS", 100)
+    monkeypatch.setattr(matching, "LANDMARKS", 100)
     target = draw(range(2, 8), each=150, shifted=True)
     model = fit(draw(range(6)), target[0])
     assert_right(model, *target)
-    assert max(len(x) for x in model.model_.rule.values() if x.ndim) == 200
+    assert max(len(x) for x in jax.tree.leaves(model.model_.rule) if x.ndim) == 200
 
 
 def test_the_graph_is_the_same_in_blocks_and_diffusion_solves_its_equation(monkeypatch):

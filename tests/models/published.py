@@ -1,6 +1,6 @@
 """Features of the published networks, as PyTorch computes them.
 
-`published.json` is this file's output, from `python tests/models/published.py` with torch 2.16,
+`published.json` is this file's output, from `python tests/models/published.py` with torch,
 timm 1.0.32 and transformers 5.27.1 installed. The tests need none of the three.
 """
 
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 STORED = Path(__file__).with_suffix(".json")
+SIGLIP = "google/siglip2-base-patch16-224"
 # The backbone, the model on the hub, and the image's height and width.
 CASES = {
     "resnet50": ("resnet50", "timm/resnet50.tv_in1k", 224, 224),
@@ -17,7 +18,9 @@ CASES = {
     "resnet18 at odd sizes": ("resnet18", "timm/resnet18.a1_in1k", 75, 50),
     "dinov2_small": ("dinov2_small", "facebook/dinov2-small", 224, 224),
     "dinov2_small, oblong": ("dinov2_small", "facebook/dinov2-small", 56, 98),
+    "siglip2_base": ("siglip2_base", SIGLIP, 224, 224),
 }
+TEXTS = ["this is a photo of back pack.", "Größe 12, 自転車", "", "very " * 80 + "long"]
 
 
 def images(height, width):
@@ -32,10 +35,29 @@ def sketch(features):
     return features @ np.cos(np.outer(np.arange(features.shape[1]) ** 1.5, np.arange(1, 9)))
 
 
-def torch_features(repository, height, width):
-    import timm
+def torch_text_features():
     import torch
     import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SIGLIP)
+    fixed = {"padding": "max_length", "max_length": 64, "truncation": True, "return_tensors": "pt"}
+    tokens = tokenizer([text.lower() for text in TEXTS], **fixed).input_ids
+    with torch.no_grad():
+        tower = transformers.AutoModel.from_pretrained(SIGLIP).eval().text_model
+        return tower(tokens).pooler_output.numpy()
+
+
+def torch_features(repository, height, width):
+    import torch
+    import transformers
+
+    if repository == SIGLIP:
+        x = torch.from_numpy(2 * images(height, width) - 1).permute(0, 3, 1, 2)
+        with torch.no_grad():
+            tower = transformers.AutoModel.from_pretrained(repository).eval().vision_model
+            return tower(x).pooler_output.numpy()
+
+    import timm
 
     mean, std = np.float32([timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD])
     x = torch.from_numpy((images(height, width) - mean) / std).permute(0, 3, 1, 2)
@@ -47,5 +69,6 @@ def torch_features(repository, height, width):
 
 if __name__ == "__main__":
     values = {name: sketch(torch_features(*case[1:])).round(6) for name, case in CASES.items()}
+    values["siglip2_base, texts"] = sketch(torch_text_features()).round(6)
     lines = (f' "{name}": {json.dumps(x.tolist())}' for name, x in values.items())
     STORED.write_text("{\n" + ",\n".join(lines) + "\n}\n")

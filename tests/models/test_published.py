@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from tests.models import published
-from unida_jax.models.backbones import build_backbone, load_backbone
+from unida_jax.models import text
+from unida_jax.models.backbones import build_backbone, load_backbone, model_file
 from unida_jax.platform.compiler import compiler_options
 
 
@@ -31,6 +32,20 @@ def error(case, precision):
 @pytest.mark.parametrize("case", published.CASES)
 def test_float32_features_match_pytorch(case):
     assert error(case, "float32") < 1e-4
+
+
+def test_the_text_tower_matches_pytorch_and_made_the_shipped_nouns():
+    tower = text.TOWERS[load_backbone("siglip2_base", None, seed=0).origin["digest"]]
+    files = [model_file(published.SIGLIP, x) for x in ("model.safetensors", text.TOKENIZER_FILE)]
+    shipped, places = np.load(tower.nouns_file), [0, 400, 800, -1]
+    prompts = [text.PROMPT.format(text.nouns()[place]) for place in places]
+    texts, nouns = np.split(text.embed_texts(published.TEXTS + prompts, tower.network, *files), 2)
+
+    expected = np.array(json.loads(published.STORED.read_text())["siglip2_base, texts"])
+    assert np.abs(published.sketch(texts) - expected).max() < 1e-4 * np.abs(expected).max()
+    assert len(shipped) == len(set(text.nouns()))
+    nouns /= np.linalg.norm(nouns, axis=1, keepdims=True)
+    np.testing.assert_allclose(shipped[places], nouns, atol=1e-3)
 
 
 @pytest.mark.parametrize("case", ["resnet50", "dinov2_small"])

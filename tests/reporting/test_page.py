@@ -13,6 +13,7 @@ from tests.miniatures import write_image
 from unida_jax.data.splits import Split
 from unida_jax.data.task import load_task, task_from_arrays
 from unida_jax.evaluation.predictions import Predictions
+from unida_jax.evaluation.verdict import judge
 from unida_jax.reporting import charts
 from unida_jax.reporting.galleries import seem_absent
 from unida_jax.reporting.page import render_report
@@ -40,11 +41,15 @@ class Page(HTMLParser):
         return [attrs for *place, attrs in self.tags if place == [section, tag]]
 
 
-def render(task, closest, scores, group=None, history=(), threshold=0.5, oracle=False):
+def render(task, closest, scores, group=None, history=(), threshold=0.5, oracle=False, names=()):
     arrays = np.array(closest), np.array(scores, np.float32)
-    predictions = Predictions(task.target.paths, task.classes, *arrays, threshold, group)
+    chances = np.stack([1 - arrays[1].clip(0, 1), arrays[1].clip(0, 1)], axis=1)
+    predictions = Predictions(
+        task.target.paths, task.classes, *arrays, threshold, chances, None, group, names
+    )
     labels = task.target_labels
-    result = predictions.scores(labels) | {
+    result = predictions.scores(labels) | judge(predictions, False, ())
+    result |= {
         "rejected": 100 * predictions.rejected.mean(),
         "threshold": threshold,
         "items": len(predictions),
@@ -134,8 +139,8 @@ def test_an_image_that_has_gone_costs_only_the_thumbnails(odd_task, tmp_path, mo
 
 def test_csv_keeps_formulas_as_text_and_marks_its_encoding(tmp_path):
     def written(classes):
-        arrays = np.arange(len(classes)), np.zeros(len(classes))
-        Predictions(["@a.jpg"] * len(classes), classes, *arrays, 0.5).write_csv(tmp_path / "p.csv")
+        arrays = np.arange(len(classes)), np.zeros(len(classes)), 0.5, np.ones((len(classes), 2))
+        Predictions(["@a.jpg"] * len(classes), classes, *arrays).write_csv(tmp_path / "p.csv")
         return (tmp_path / "p.csv").read_bytes()
 
     assert written(["a", "b"]).startswith(b"path,")

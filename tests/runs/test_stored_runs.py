@@ -56,6 +56,15 @@ def test_version_1_gets_its_outputs_again_from_its_own_rule(stored):
     assert unida_jax.load(run.workdir).evaluate() == run.result
 
 
+def test_a_sweep_does_not_take_the_rule_of_version_1_for_today_s(stored):
+    Path("cluster_matching_run/report.html").touch()
+    fields = {"source": "source.npz", "target": "target.npz", "method": "cluster_matching"}
+    (folder,) = unida_jax.sweep(fields, ".")
+    assert unida_jax.load(folder).config.options.calibrated
+    assert not unida_jax.load("cluster_matching_run").config.options.calibrated
+    assert "calibrated=False" in unida_jax.table(".")
+
+
 def test_a_sweep_reuses_and_tabulates_version_1(stored):
     Path("uniot_run/report.html").touch()
     fields = {"source": "source.npz", "target": "target.npz", "steps": 4, "horizon": 6}

@@ -5,6 +5,7 @@ import logging
 import re
 import shlex
 import sys
+import textwrap
 from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import unida_jax
 from unida_jax import files
+from unida_jax.data.names import some
 from unida_jax.errors import check_choice
 from unida_jax.reporting.score_names import HEADLINES
 
@@ -159,3 +161,7 @@ def _print_result(result: Mapping[str, Any]) -> None:
     for name, (title, _) in HEADLINES.items():
         if result[name] is not None:
             print(f"{title:<18}{result[name]:6.2f}")
+    if names := list(dict.fromkeys(result.get("suggested_names", {}).values())):
+        print(f"The unknown items may include: {some(names, 8)}.")
+    if "verdict" in result:
+        _print_text(textwrap.fill(result["verdict"], 100, break_on_hyphens=False) + "\n")

@@ -1,6 +1,6 @@
 """The content of result.json."""
 
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 Score = float | None
 """In percent; None where the data leaves it undefined."""
@@ -22,7 +22,17 @@ class Scores(TypedDict):
     class_recall: dict[str, Score]
 
 
-class Result(Scores):
+class Verdict(TypedDict, total=False):
+    """How far to trust a run. A result that format 1 stored has none of this."""
+
+    estimated_accuracy: float
+    estimate_is_rough: bool
+    trust: Literal["high", "medium", "low"]
+    verdict: str
+    confused_classes: list[list[str]]
+
+
+class Result(Scores, Verdict):
     """The scores, and what needs no labels. Format 1 lacks the keys that are not required."""
 
     noise_rate: Score
@@ -35,3 +45,4 @@ class Result(Scores):
     oracle: bool
     step: int
     unknown_groups: NotRequired[int | None]
+    suggested_names: NotRequired[dict[str, str]]

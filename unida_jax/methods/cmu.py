@@ -177,5 +177,4 @@ class CMU(Method):
     def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
         embeddings = heads("bottleneck", features)
         measures = rescale(self.uncertainties(heads, embeddings), rule["low"], rule["high"])
-        closest = heads("classifier", embeddings).argmax(axis=1)
-        return Decision(closest, 1 - ensemble.familiarity(measures))
+        return Decision.ranked(heads("classifier", embeddings), 1 - ensemble.familiarity(measures))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import flax.linen as nn
 import jax
@@ -152,6 +152,15 @@ class Step:
         )
 
 
+class Words(NamedTuple):
+    """Texts as unit rows in the space of the features."""
+
+    nouns: tuple[str, ...]
+    noun_rows: Float[np.ndarray, "nouns dim"]
+    class_rows: Float[np.ndarray, "classes dim"]
+    """Of the source classes' names. A name that is a number or a code has a row of zeros."""
+
+
 class Passes(Protocol):
     """The network as it stands, in evaluation mode, over whole domains."""
 
@@ -166,6 +175,10 @@ class Passes(Protocol):
         indices: Int[np.ndarray, " n"] | None = None,
     ) -> Float[np.ndarray, "n dim"]:
         """Features of all items, or of `indices`; without `augmentation`, of the test-time view."""
+        ...
+
+    def words(self) -> Words | None:
+        """None unless the features come straight from a frozen backbone with a text tower."""
         ...
 
 

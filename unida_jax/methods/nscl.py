@@ -118,4 +118,4 @@ class NSCL(SoftContrast, Method):
             return ovanet.decision(heads, projections)
         logits = self.pair_logits(heads, projections)
         unknown, known = logits.max(axis=2).T
-        return Decision(logits[:, 1].argmax(axis=1), jax.nn.sigmoid(unknown - known))
+        return Decision.ranked(logits[:, 1], jax.nn.sigmoid(unknown - known))

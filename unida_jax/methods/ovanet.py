@@ -39,8 +39,9 @@ def terms(step: Step, source: Features, target: Features) -> Terms:
 
 def decision(heads: Heads, features: Features) -> Decision:
     """The closed head's class, and the open head's probability that it is wrong."""
-    closest = heads("closed", features).argmax(axis=1)
-    return Decision(closest, one_vs_all.rejection(open_logits(heads, features), closest))
+    logits = heads("closed", features)
+    rejection = one_vs_all.rejection(open_logits(heads, features), logits.argmax(axis=1))
+    return Decision.ranked(logits, rejection)
 
 
 @dataclass(frozen=True)

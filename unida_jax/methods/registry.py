@@ -34,6 +34,7 @@ from unida_jax.methods.partial_alignment import PartialAlignment
 from unida_jax.methods.source_only import SourceOnly
 from unida_jax.methods.uan import UAN
 from unida_jax.methods.uniot import UniOT
+from unida_jax.methods.zero_shot import ZeroShot
 
 METHODS: dict[str, type[Method]] = {
     "source_only": SourceOnly,
@@ -45,6 +46,7 @@ METHODS: dict[str, type[Method]] = {
     "uniot": UniOT,
     "nscl": NSCL,
     "mlnet": MLNet,
+    "zero_shot": ZeroShot,
     "cluster_matching": ClusterMatching,
 }
 ADDONS: dict[str, type[AddOn]] = {

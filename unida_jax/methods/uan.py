@@ -110,4 +110,4 @@ class UAN(Method):
     def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
         z = heads(F, features)
         logits, similarity = heads(G, z), heads(D_PRIME, z)[:, 0]
-        return Decision(logits.argmax(axis=1), -adversarial.transferability(logits, similarity))
+        return Decision.ranked(logits, -adversarial.transferability(logits, similarity))

@@ -37,6 +37,7 @@ class UniOT(Method):
     """Carries a ring queue of target embeddings, and an estimate of the target's class marginal."""
 
     threshold = 0.0
+    score_width = 0.5
     """Of minus the log of a row's largest entry in the plan, relative to an average row."""
 
     prototypes: int = 50
@@ -187,4 +188,4 @@ class UniOT(Method):
     def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
         cosines, potential = heads("classes", self.embed(heads, features)), rule["class_potential"]
         confidence = transport.log_peak_mass(cosines, potential) + rule["offset"]
-        return Decision((cosines + potential).argmax(axis=1), -confidence)
+        return Decision.ranked(cosines + potential, -confidence)

@@ -124,6 +124,17 @@ def build_backbone(architecture: Mapping[str, Any], precision: str) -> Network:
     return FAMILIES[str(sizes.pop("family"))](**sizes, precision=precision)  # type: ignore[arg-type]
 
 
+def model_file(source: str, name: str) -> Path:
+    """A file of the model that `source` names: on the hub, or beside its local weights."""
+    local = _local_file(source)
+    if local is None:
+        return weights.hub_file(source, name)
+    path = local if name == WEIGHTS_FILE else local.with_name(name)
+    if not path.is_file():
+        raise UserError(f"There is no {name} beside {local}. Copy the model's own there.")
+    return path
+
+
 def is_random(name: str, pretrained: str | None) -> bool:
     """Whether the weights are drawn from the seed."""
     return _source(name, pretrained) == RANDOM

@@ -52,6 +52,7 @@ def render_report(
         headlines=HEADLINES,
         classes=classes,
         groups=groups,
+        suggested_names=predictions.suggested_names,
         source_images=thumbnails(task.source, [gallery.source_sample for gallery in shown]),
         target_images=thumbnails(task.target, samples),
         series={name: int(members.sum()) for name, members in series.items()},

@@ -10,6 +10,7 @@ from unida_jax.methods.interface.base import Method, Setting
 from unida_jax.models.backbones import build_backbone
 from unida_jax.runs import user_code
 from unida_jax.runs.description import RunDescription
+from unida_jax.runs.formats import upgrade_rule
 from unida_jax.training.extractor import Extractor
 from unida_jax.training.feature_cache import FrozenBackbone
 from unida_jax.training.model import Model
@@ -28,8 +29,10 @@ def build_model(
         module = build_backbone(run.architecture, config.precision)
         extractor = Extractor(module, config.precision, config.image_size, config.flip)
         if config.frozen and frozen_variables:
-            backbone = FrozenBackbone(extractor, frozen_variables, run.pretrained.digest, run.width)
+            weights, origin = run.pretrained.digest, run.pretrained.name
+            backbone = FrozenBackbone(extractor, frozen_variables, weights, run.width, origin)
     parts = {part: arrays.get(part, {}) for part in _PARTS}
+    parts["rule"] = upgrade_rule(config.method, parts["rule"])
     return Model(method, run.classes, extractor, backbone, **parts)
 
 

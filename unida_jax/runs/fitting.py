@@ -66,7 +66,10 @@ def prepare(plan: RunPlan, stored: Arrays | None = None) -> tuple[Pipeline, Trai
     domains: dict[DomainName, Domain] = {"source": task.source, "target": task.target}
     loader: Loader
     if config.frozen:
-        standardiser = model.standardiser or fit_standardiser(model.fixed_features(task.source))
+        has_words = bool(model.frozen_backbone and model.frozen_backbone.has_words)
+        standardiser = model.standardiser or fit_standardiser(
+            model.fixed_features(task.source), keep_origin=has_words
+        )
         model = dataclasses.replace(model, standardiser=standardiser)
         loader = TableLoader(phases, domains, labels, devices, model.fixed_features)
     else:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from unida_jax.config import FIELDS
 
 FORMAT_VERSION = 2
@@ -18,5 +20,21 @@ def upgrade_description(content: Mapping[str, Any]) -> Mapping[str, Any]:
     departures = [n for n, x in facts["requested"].items() if x not in (None, usual.get(n))]
     if content["horizon"] != max(1, content["steps"]):
         departures += ["steps", "horizon"]
+    if _is_cluster_matching(content["method"]):
+        content = {**content, "options": content["options"] | {"calibrated": False}}
+        departures.append("options.calibrated")
     added = {"departures": departures, "width": facts["setting"]["width"], "code": None}
     return {**content, "run": facts | added}
+
+
+def upgrade_rule(method: str, rule: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint's rule in the current format."""
+    if not rule or not _is_cluster_matching(method) or "owners" in rule:
+        return rule
+    # In format 1 each class was one kind, and nothing was known of the source's own confusions.
+    count = len(rule["classes"])
+    return rule | {"owners": np.arange(count), "confusions": np.full(count, -1)}
+
+
+def _is_cluster_matching(method: str) -> bool:
+    return method.split("+")[0] == "cluster_matching"

@@ -2,22 +2,33 @@
 
 import functools
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from typing import NamedTuple
 
 import unida_jax
+from unida_jax.data.names import some
 from unida_jax.data.ordering import in_content_order
 from unida_jax.data.task import Task, TaskSpec
+from unida_jax.errors import UserError
 from unida_jax.hashing import json_digest
 from unida_jax.methods import registry
 from unida_jax.models.backbones import Backbone, is_random, load_backbone
+from unida_jax.models.text import TOWERS
 from unida_jax.runs import user_code
 from unida_jax.runs.defaults import Resolution, resolve
-from unida_jax.runs.description import DISPLAY, LOCATIONS, DataContent, Pretrained, RunDescription
+from unida_jax.runs.description import (
+    DISPLAY,
+    LOCATIONS,
+    DataContent,
+    Pretrained,
+    ResolvedConfig,
+    RunDescription,
+)
 from unida_jax.runs.request import Request
 from unida_jax.training.state import Objective
+from unida_jax.training.vocabulary import as_words
 
 logger = logging.getLogger(__name__)
 
@@ -98,6 +109,8 @@ class Planner:
         width = backbone.width if backbone else features.shape[1]  # type: ignore[union-attr]
         resolution = resolve(request, data.task, width)
         config, combination = resolution.config, resolution.combination
+        if combination.method.needs_words:
+            _check_words(config, backbone, data.task.classes)
         code = {
             name: user_code.inspect_component(component)
             for name, component in registry.lookup(config.method)
@@ -136,6 +149,20 @@ class Planner:
 
 def _read_data(spec: TaskSpec) -> Data:
     return Data.of(spec.load())
+
+
+def _check_words(config: ResolvedConfig, backbone: Backbone | None, classes: Sequence[str]) -> None:
+    if not (backbone and backbone.origin["digest"] in TOWERS and config.frozen) or config.steps:
+        names = " or ".join(tower.backbone for tower in TOWERS.values())
+        raise UserError(
+            f"{config.method} compares images with texts, and takes no training steps. Give it "
+            f"images, no add-on, frozen=True and backbone={names} with its own weights."
+        )
+    if codes := [name for name in classes if not as_words(name)]:
+        raise UserError(
+            f"{config.method} needs class names that are words, unlike {some(codes)}. Rename the "
+            "classes, or choose another method."
+        )
 
 
 def _remarks(request: Request, resolution: Resolution, run: RunDescription) -> tuple[str, ...]:

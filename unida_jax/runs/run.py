@@ -115,6 +115,7 @@ class Run:
         groups = predictions.group
         return {
             **predictions.scores(labels),
+            **self.model.verdict(predictions),
             "noise_rate": float(100 * np.mean(noise)) if noise else None,
             "rejected": float(100 * predictions.rejected.mean()),
             "threshold": predictions.threshold,
@@ -125,6 +126,7 @@ class Run:
             "oracle": self.description.oracle,
             "step": self.step,
             "unknown_groups": None if groups is None else len(set(groups[predictions.rejected])),
+            "suggested_names": {str(n): name for n, name in predictions.suggested_names.items()},
         }
 
     def _read(self, images: Any, **reading: Any) -> Domain:

@@ -13,6 +13,7 @@ from unida_jax.data.domain import Domain
 from unida_jax.data.views import SQUARE, Augmentation
 from unida_jax.hashing import digest
 from unida_jax.methods.context import Arrays
+from unida_jax.models import text
 from unida_jax.platform.folders import cache_dir
 from unida_jax.training.devices import Devices
 from unida_jax.training.extractor import Extractor
@@ -31,6 +32,13 @@ class FrozenBackbone:
     variables: Arrays
     digest: str
     width: int
+    origin: str
+    """The model on the hub, or the file, that the weights came from."""
+
+    @property
+    def has_words(self) -> bool:
+        """Whether texts can be placed among these features."""
+        return self.digest in text.TOWERS
 
     def features(
         self, domain: Domain, augmentation: Augmentation = PLAIN, copy: int = 0, store: bool = True

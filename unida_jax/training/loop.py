@@ -39,6 +39,7 @@ class DataPasses:
     source_labels: Int[np.ndarray, " n"]
     key: PRNGKeyArray
     features: Callable[..., Any]
+    words: Callable[..., Any]
 
 
 class Pipeline(NamedTuple):
@@ -139,7 +140,8 @@ class Loop:
         params, statistics, key = jax.device_get((state.params, state.statistics, state.key))
         model = dataclasses.replace(self.pipeline.model, params=params, statistics=statistics)
         features = functools.partial(self.pipeline.loader.features, model)
-        return model, DataPasses(model.heads, self.pipeline.source_labels, key, features)
+        labels = self.pipeline.source_labels
+        return model, DataPasses(model.heads, labels, key, features, model.words)
 
     def _refresh(self, state: TrainState) -> TrainState:
         model, passes = self._passes(state)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -14,12 +15,15 @@ from unida_jax.data.domain import Domain
 from unida_jax.data.views import Augmentation
 from unida_jax.errors import UserError
 from unida_jax.evaluation.predictions import Predictions
-from unida_jax.methods.context import Arrays, Heads
+from unida_jax.evaluation.result import Verdict
+from unida_jax.evaluation.verdict import judge
+from unida_jax.methods.context import Arrays, Heads, Words
 from unida_jax.methods.interface.base import BACKBONE, Decision, Method
 from unida_jax.models.heads import Adapter
 from unida_jax.training.extractor import Extractor, Load
 from unida_jax.training.feature_cache import PLAIN, FrozenBackbone
 from unida_jax.training.standardiser import standardise
+from unida_jax.training.vocabulary import load_words
 
 _ROWS = 256
 
@@ -102,7 +106,8 @@ class Model:
             for groups in (self.params, self.statistics)
         )
         decide = functools.partial(_decide, self.method)
-        closest, scores, group = _in_chunks(decide, (params, statistics, self.rule), features)
+        decision = _in_chunks(decide, (params, statistics, self.rule), features)
+        scores = decision.unknown_score
         if not np.isfinite(scores).all():
             path = paths[int(np.argmin(np.isfinite(scores)))]
             raise UserError(
@@ -110,7 +115,30 @@ class Model:
                 "again with a lower learning_rate."
             )
         threshold = float(self.rule["threshold"] if threshold is None else threshold)
-        return Predictions(paths, self.classes, closest, scores, threshold, group)
+        return Predictions(
+            path=paths,
+            classes=self.classes,
+            closest_label=decision.closest_class,
+            unknown_score=scores,
+            threshold=threshold,
+            chances=decision.chances,
+            runner_up_label=decision.runner_up,
+            group=decision.group,
+            group_names=self.method.findings(self.rule).group_names,
+        )
+
+    def verdict(self, predictions: Predictions) -> Verdict:
+        """How far to trust these predictions."""
+        findings = self.method.findings(self.rule)
+        confused = [(self.classes[a], self.classes[b]) for a, b in findings.confused]
+        return judge(predictions, findings.calibrated, confused)
+
+    def words(self) -> Words | None:
+        """`Passes.words`. A trained adapter moves the features away from the texts."""
+        backbone = self.frozen_backbone
+        if backbone is None or not backbone.has_words or BACKBONE in self.params:
+            return None
+        return load_words(backbone.digest, backbone.origin, self.classes)
 
     def _check_kind(self, domain: Domain) -> None:
         def describe(width: int | None) -> str:
@@ -132,7 +160,11 @@ def _adapt(params: Arrays, features: jax.Array) -> Any:
 @functools.partial(jax.jit, static_argnums=0)
 def _decide(method: Method, arrays: tuple[Arrays, Arrays, Arrays], features: jax.Array) -> Decision:
     params, statistics, rule = arrays
-    return method.decide(Heads(method.heads(), params, statistics), rule, features)
+    decision = method.decide(Heads(method.heads(), params, statistics), rule, features)
+    if decision.chances is not None:
+        return decision
+    unknown = jax.nn.sigmoid((decision.unknown_score - rule["threshold"]) / method.score_width)
+    return decision._replace(chances=jnp.stack([1 - unknown, unknown], axis=1))
 
 
 def _in_chunks(function: Callable[[Any, Any], Any], arrays: Any, rows: np.ndarray) -> Any:

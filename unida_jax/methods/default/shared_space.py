@@ -18,8 +18,6 @@ NEAR_COPY = 0.1
 """The squared distance of near-copies, as a share of that between two images of a class."""
 SOURCE_SHARE = 0.3
 """Of the nuisance covariance. The target's has the rest."""
-RIDGE = 0.005
-"""Added to a covariance of trace 1, so that only its strong directions are damped."""
 FEW_ROWS = 100
 """A covariance of this many rows is trusted half."""
 
@@ -39,10 +37,13 @@ def distinct(target: Rows, source: Rows, source_residuals: Rows) -> Rows:
     return without_copies(target, max(NEAR_COPY * between_classmates, 1e-5))
 
 
-def whitener(source_residuals: Rows, target: Rows, neighbours: int) -> Float[np.ndarray, "dim dim"]:
+def whitener(
+    source_residuals: Rows, target: Rows, neighbours: int, ridge: float
+) -> Float[np.ndarray, "dim dim"]:
     """A matrix that damps what varies within a class, such as pose, background and style.
 
     The target has no classes, so there a centred row's difference from its neighbours stands in.
+    `ridge` is added to a covariance of trace 1, so that only its strong directions are damped.
     """
     graph = NeighbourGraph.of(target, neighbours)
     target_residuals = target - graph.diffuse(target, reach=0.8, steps=3)
@@ -50,7 +51,7 @@ def whitener(source_residuals: Rows, target: Rows, neighbours: int) -> Float[np.
     nuisance = (
         SOURCE_SHARE * _covariance(source_residuals)
         + (1 - SOURCE_SHARE) * _covariance(target_residuals)
-        + RIDGE * identity
+        + ridge * identity
     )
     return linalg.solve_triangular(linalg.cholesky(nuisance), identity)
 

@@ -93,14 +93,6 @@ class NeighbourGraph(NamedTuple):
         return smooth
 
 
-def cluster_directions(rows: Rows, landmarks: Rows) -> Rows:
-    """One step of mean shift: each unit row moves to the middle of the landmarks that it resembles.
-
-    A fixed number of neighbours covers a sliver of a large class; this covers all of it.
-    """
-    return directions(rows + affinity(rows @ landmarks.T) @ landmarks)
-
-
 def group_centres(rows: Rows) -> Rows:
     """Centres of groups of similar unit rows, largest first. The data decides how many."""
     alike = rows @ rows.T > SAME_GROUP

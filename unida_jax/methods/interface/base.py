@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
+import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 
@@ -101,6 +102,31 @@ class Decision(NamedTuple):
     unknown_score: Float[Array, " batch"]
     group: Int[Array, " batch"] | None = None
     """Which group of unknown images the row would belong to, if the method forms groups."""
+    runner_up: Int[Array, " batch"] | None = None
+    """The second likeliest source class."""
+    chances: Float[Array, "batch 2"] | None = None
+    """That the closest class is right, and that the row is unknown. Left out, they are guessed
+    from the score's distance to the threshold."""
+
+    @classmethod
+    def ranked(
+        cls, logits: Float[Array, "batch classes"], unknown_score: Float[Array, " batch"]
+    ) -> "Decision":
+        """With the two best classes of some logits."""
+        closest = logits.argmax(axis=1)
+        others = jnp.where(jnp.arange(logits.shape[1]) == closest[:, None], -jnp.inf, logits)
+        return cls(closest, unknown_score, runner_up=others.argmax(axis=1))
+
+
+class Findings(NamedTuple):
+    """What a rule can say of itself, for the run's verdict."""
+
+    calibrated: bool = False
+    """Whether its chances were fitted for this kind of features."""
+    confused: tuple[tuple[int, int], ...] = ()
+    """The pairs of source classes that it cannot tell apart."""
+    group_names: tuple[str, ...] = ()
+    """A suggested name for each unknown group, or ""."""
 
 
 @dataclass(frozen=True)
@@ -160,6 +186,10 @@ class Method(Component):
     """A way to train, and a rule that labels or rejects each image."""
 
     threshold: ClassVar[float] = 0.5
+    score_width: ClassVar[float] = 0.15
+    """An unknown score so far from the threshold gets a rough confidence of 73%."""
+    needs_words: ClassVar[bool] = False
+    """True refuses a run in which `Passes.words` would not have every class's name."""
     balanced_source: ClassVar[bool] = True
     """Draw source classes equally often, rather than shuffling the source."""
 
@@ -194,4 +224,23 @@ class Method(Component):
     def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
         """Judges each row by itself; this runs under `jit`. By default, by the logits' entropy."""
         logits = self.logits(heads, features)
-        return Decision(logits.argmax(axis=1), normalized_entropy(logits))
+        return Decision.ranked(logits, normalized_entropy(logits))
+
+    def findings(self, rule: Arrays) -> Findings:
+        """What the run's verdict should know of this rule."""
+        return Findings()
+
+
+@dataclass(frozen=True)
+class Untrained(Method):
+    """A method that takes no gradient steps: all its work is in `finalise` and `decide`."""
+
+    @classmethod
+    def recipe(cls, problem: Problem) -> Recipe:
+        return Recipe(steps=0)
+
+    def weights(self) -> dict[str, float]:
+        return {}
+
+    def phases(self) -> dict[str, Phase]:
+        return {}

@@ -1,0 +1,124 @@
+"""The quantities that the fitted weights weigh. docs/default-method.md explains each."""
+
+import numpy as np
+from scipy import linalg
+
+from unida_jax.methods.context import Arrays, Words
+from unida_jax.methods.default import wording
+from unida_jax.methods.default.matching import DOUBTFUL, FEW, GOOD, Located
+from unida_jax.methods.default.target_graph import Rows, directions
+
+PRESENT = 0.65
+"""A class is present if its core matches this well, as a share of a good match."""
+MANY = 0.15
+"""A target surely holds unknown classes if this share of it has a poor standing."""
+BEYOND_CHANCE, CREDIBLE = 5.0, 1.5
+"""For one row, and for a whole target, in standard deviations of what random numbers would get."""
+MOST_COHESION = 0.75
+"""Beyond this, neighbours are alike because the target is dense, not its features sharp."""
+_SAMPLE = 5_000
+
+
+def references(rule: Arrays, source: Rows, target: Rows, words: Words | None) -> Arrays:
+    """The entries of the rule that `gather` reads, beside those of `place`."""
+    whitener, means = rule["whitener"].astype(np.float32), rule["means"]
+    origin = rule["content"] - rule["centre"] @ whitener
+    usual = _main_directions(source[:_SAMPLE])
+    # A large shift takes single images out of the source's directions, but not a whole target.
+    is_usual = np.median(_beyond_chance(target[:_SAMPLE], usual)) > CREDIBLE
+    if is_usual or rule["good_match"] > BEYOND_CHANCE / source.shape[1] ** 0.5:
+        usual = _main_directions(np.concatenate([source[:_SAMPLE], target[:_SAMPLE]]))
+    found = {"origin": origin, "uncentred": directions(means @ whitener), "usual": usual}
+    if words:
+        # Smoothing is linear, so the words can be carried to where the smoothed images are.
+        found["words"] = linalg.solve(whitener, wording.vocabulary(words).T).astype(np.float16)
+        found |= wording.own_words(words, means, rule["owners"])
+    return found
+
+
+def lead(rule: Arrays, values: Rows, kind: Rows) -> tuple[Rows, Rows]:
+    """How far the value of each row's kind is above those of other classes, and the next kind."""
+    xp = values.__array_namespace__()
+    others = xp.where(rule["owners"] != rule["owners"][kind][:, None], values, -2.0)
+    return values[xp.arange(len(kind)), kind] - others.max(axis=1), others.argmax(axis=1)
+
+
+def of_images(rule: Arrays, found: Located) -> Arrays:
+    """The quantities that differ from image to image."""
+    xp, kind = found.match.__array_namespace__(), found.kind
+    uncentred = found.smoothed - rule["origin"]
+    quantities = {
+        "match": found.match,
+        "standing": found.standing.clip(-0.5, 1.2),
+        "margin": lead(rule, directions(found.smoothed) @ rule["classes"].T, kind)[0],
+        "own_margin": lead(rule, directions(found.alone) @ rule["classes"].T, kind)[0],
+        "isolation": (1 + found.company) ** -0.5,
+        "likeness": (directions(uncentred) * rule["uncentred"][kind]).sum(axis=1),
+    }
+    if "words" in rule:
+        logits = uncentred @ rule["words"].astype("float32")
+        own = logits[xp.arange(len(kind)), rule["own_words"][kind]]
+        rival = xp.where(rule["rivals"][kind], logits, 0).max(axis=1)
+        quantities["word_gap"] = xp.log1p((logits.max(axis=1) - own).clip(0, 6))
+        quantities["word_lead"] = (own - rival).clip(-4, 3)
+    return quantities
+
+
+def of_target(rule: Arrays, found: Located, images: Arrays) -> dict[str, float]:
+    """The quantities that a whole target shares, from a sample of it."""
+    strengths = np.zeros(rule["owners"].max() + 1)
+    np.maximum.at(strengths, rule["owners"], rule["strengths"])
+    doubt, size = min(1, (found.standing < DOUBTFUL).mean() / MANY), len(rule["anchors"])
+    quantities = {
+        "good_match": rule["good_match"],
+        "good_margin": np.quantile(images["margin"], GOOD),
+        "doubt": doubt,
+        "clear_doubt": doubt * rule["good_match"],
+        "classes_present": (strengths > PRESENT * rule["good_match"]).mean(),
+        "cohesion": min(MOST_COHESION, (found.nearness**0.25).mean() if size >= FEW else 1),
+        "smallness": size**-0.5,
+        "most_isolation": np.quantile(images["isolation"], GOOD),
+    }
+    if "word_gap" in images:
+        quantities["good_word_lead"] = np.quantile(images["word_lead"], GOOD).clip(-2, 2)
+    return {name: float(value) for name, value in quantities.items()}
+
+
+def gather(rule: Arrays, features: Rows, found: Located) -> Arrays:
+    """Every quantity, once the rule has those of its target."""
+    quantities = of_images(rule, found) | rule["target"]
+    # Isolation excuses a weak match, but must not excuse a kind of thing that the target never had.
+    quantities["isolation"] = quantities["isolation"].clip(0, quantities["most_isolation"])
+    return quantities | {"is_foreign": _is_foreign(rule, features, found)}
+
+
+def _is_foreign(rule: Arrays, features: Rows, found: Located) -> Rows:
+    """Which rows are blank, or no more like the source than random numbers would be.
+
+    A row passes if it matches its kind, or if it lies in the directions that the data uses most.
+    """
+    match = (directions(found.alone) * rule["classes"][found.kind]).sum(axis=1)
+    matches = match > min(DOUBTFUL, BEYOND_CHANCE / features.shape[1] ** 0.5)
+    is_usual = _beyond_chance(features, rule["usual"]) > BEYOND_CHANCE
+    # Where the standardiser has moved the origin, a row of zeros arrives as the source's opposite.
+    opposite = directions(features) @ directions(rule["means"].mean(axis=0)) < -0.999
+    return ~(matches | is_usual) | opposite | ~features.any(axis=1)
+
+
+def _main_directions(rows: Rows) -> Rows:
+    """The eighth of all directions that holds most of the rows, as columns."""
+    rows, width = _levelled(rows), rows.shape[1]
+    count = int(np.clip(width // 8, 1, len(rows)))
+    return linalg.eigh(rows.T @ rows, subset_by_index=(width - count, width - 1))[1]
+
+
+def _beyond_chance(rows: Rows, usual: Rows) -> Rows:
+    """How much of each row lies in the usual directions, in standard deviations above chance."""
+    width, count = usual.shape
+    share, chance = ((_levelled(rows) @ usual) ** 2).sum(axis=1), count / (width + 1)
+    return (share - chance) / (2 * chance * (1 - chance) / width) ** 0.5
+
+
+def _levelled(rows: Rows) -> Rows:
+    """Without what all of a row's numbers share, since that survives any shuffling of them."""
+    return directions(rows - rows.mean(axis=1, keepdims=True))
