@@ -10,7 +10,7 @@ from unida_jax.models import backbones, text
 
 def main() -> None:
     """Writes each text tower's file of nouns."""
-    prompts = [text.PROMPT.format(noun) for noun in text.nouns()]
+    prompts = [text.PROMPT.format(noun) for noun in (*text.nouns(), *text.BLANKS)]
     for tower in text.TOWERS.values():
         origin = backbones.BACKBONES[tower.backbone].pretrained
         names = backbones.WEIGHTS_FILE, text.TOKENIZER_FILE

@@ -60,7 +60,7 @@ TIED = """
 import unida_jax
 
 def get_config(size="small"):
-    config = get_config("quickstart", batch_size={"small": 4, "a:b": 8}[size])
+    config = unida_jax.get_config("quickstart", batch_size={"small": 4, "a:b": 8}[size])
     config.horizon = config.get_ref("steps") * 2
     config.weights.ssl = config.get_ref("label_noise")
     return config

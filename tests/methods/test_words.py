@@ -47,14 +47,16 @@ def test_a_name_is_read_as_words_unless_it_is_a_code(name, words):
     ids=["right", "swapped", "numbers"],
 )
 def test_a_name_that_does_not_fit_its_images_gives_way_to_a_noun(class_rows, expected):
-    found = wording.own_words(Words(NOUNS, AXES[:4], class_rows), pictures(0, 1), np.arange(2))
+    found = wording.own_words(
+        Words(NOUNS, AXES[:4], class_rows, AXES[6:7]), pictures(0, 1), np.arange(2)
+    )
     assert found["own_words"].tolist() == expected
     assert found["rivals"][:, :4].tolist() == [[False, True, True, True], [True, False, True, True]]
 
 
 def test_a_group_is_named_only_by_a_noun_that_fits_and_is_no_class():
     rows, groups = pictures(2, 2, 2, 1, 2, 3, 6, 6, 6, 0, 0, 0), np.repeat(np.arange(4), 3)
-    names = wording.name_groups(Words(NOUNS, AXES[:4], AXES[[0, 5]]), rows, groups, 4)
+    names = wording.name_groups(Words(NOUNS, AXES[:4], AXES[[0, 5]], AXES[4:5]), rows, groups, 4)
     assert names == ["fox", "", "", ""]
 
 

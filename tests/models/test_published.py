@@ -38,12 +38,13 @@ def test_the_text_tower_matches_pytorch_and_made_the_shipped_nouns():
     tower = text.TOWERS[load_backbone("siglip2_base", None, seed=0).origin["digest"]]
     files = [model_file(published.SIGLIP, x) for x in ("model.safetensors", text.TOKENIZER_FILE)]
     shipped, places = np.load(tower.nouns_file), [0, 400, 800, -1]
-    prompts = [text.PROMPT.format(text.nouns()[place]) for place in places]
+    phrases = (*text.nouns(), *text.BLANKS)
+    prompts = [text.PROMPT.format(phrases[place]) for place in places]
     texts, nouns = np.split(text.embed_texts(published.TEXTS + prompts, tower.network, *files), 2)
 
     expected = np.array(json.loads(published.STORED.read_text())["siglip2_base, texts"])
     assert np.abs(published.sketch(texts) - expected).max() < 1e-4 * np.abs(expected).max()
-    assert len(shipped) == len(set(text.nouns()))
+    assert len(shipped) == len(set(phrases))
     nouns /= np.linalg.norm(nouns, axis=1, keepdims=True)
     np.testing.assert_allclose(shipped[places], nouns, atol=1e-3)
 

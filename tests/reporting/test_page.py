@@ -15,9 +15,9 @@ from unida_jax.data.task import load_task, task_from_arrays
 from unida_jax.evaluation.predictions import Predictions
 from unida_jax.evaluation.verdict import judge
 from unida_jax.reporting import charts
+from unida_jax.reporting.feature_map import tsne
 from unida_jax.reporting.galleries import seem_absent
 from unida_jax.reporting.page import render_report
-from unida_jax.reporting.tsne import tsne
 
 ODD_NAMES = ['<b title="x">&amp;', "=1+1", "{{ 7 * 7 }}", "café 猫"]
 

@@ -159,6 +159,8 @@ class Words(NamedTuple):
     noun_rows: Float[np.ndarray, "nouns dim"]
     class_rows: Float[np.ndarray, "classes dim"]
     """Of the source classes' names. A name that is a number or a code has a row of zeros."""
+    blank_rows: Float[np.ndarray, "blanks dim"]
+    """Of phrases for noise and for a single colour."""
 
 
 class Passes(Protocol):

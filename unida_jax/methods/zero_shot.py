@@ -18,7 +18,7 @@ from unida_jax.methods.interface.base import Decision, Untrained
 class ZeroShot(Untrained):
     """Rejects an image if some noun fits it clearly better than any class's name."""
 
-    threshold = 0.015
+    threshold = 0.02
     score_width = 0.005
     needs_words = True
 

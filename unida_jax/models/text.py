@@ -14,6 +14,8 @@ from unida_jax.models import weights
 from unida_jax.models.siglip import SigLIPText
 
 PROMPT = "this is a photo of {}."
+BLANKS = ("random noise", "random pixels", "a plain solid color background")
+"""What an image of nothing looks like."""
 TOKENIZER_FILE = "tokenizer.model"
 NOUNS = Path(__file__).with_name("nouns")
 """Holds nouns.txt and, for each of `TOWERS`, what `python -m benchmarks.nouns` makes of it."""
@@ -29,7 +31,7 @@ class TextTower(NamedTuple):
 
     @property
     def nouns_file(self) -> Path:
-        """The tower's output for each noun, which would take minutes to compute."""
+        """The tower's output for the nouns, which would take minutes, and then for `BLANKS`."""
         return NOUNS / f"{self.backbone}.npy"
 
 

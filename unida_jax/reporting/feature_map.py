@@ -9,7 +9,6 @@ from jaxtyping import Float, Int
 from unida_jax.data.task import Task
 from unida_jax.evaluation.predictions import Predictions
 from unida_jax.reporting.charts import Axis
-from unida_jax.reporting.tsne import tsne
 
 # The sample is too small to give more classes a cluster each.
 CLASSES = 40
@@ -85,6 +84,15 @@ def feature_map(
         labels=labels,
         classes=len(shown),
     )
+
+
+def tsne(features: Float[np.ndarray, "n dim"]) -> Float[np.ndarray, "n 2"]:
+    """A quick t-SNE by cosine: enough to show clusters."""
+    from sklearn.manifold import TSNE
+
+    perplexity = min(10, (len(features) - 1) / 2)
+    quick = {"max_iter": 300, "angle": 0.8, "init": "random", "random_state": 0}
+    return TSNE(metric="cosine", perplexity=perplexity, **quick).fit_transform(features)
 
 
 def _free_label(wanted: Mark, placed: list[Mark]) -> list[Mark]:

@@ -34,7 +34,7 @@ def load_words(weights: str, origin: str, classes: Sequence[str]) -> Words:
         origin: Where they came from: a model on the hub, or a file.
     """
     tower, nouns = text.TOWERS[weights], text.nouns()
-    noun_rows = _unit(np.load(tower.nouns_file))
+    noun_rows, blank_rows = np.split(_unit(np.load(tower.nouns_file)), [len(nouns)])
     known = dict(zip(nouns, noun_rows, strict=True))
     phrases = [as_words(name) for name in classes]
     if new := sorted(set(phrases) - {"", *known}):
@@ -43,7 +43,8 @@ def load_words(weights: str, origin: str, classes: Sequence[str]) -> Words:
         except UserError as error:
             logger.warning("Class names that are not common nouns are not used. %s", error)
     nothing = np.zeros_like(noun_rows[0])
-    return Words(nouns, noun_rows, np.stack([known.get(phrase, nothing) for phrase in phrases]))
+    class_rows = np.stack([known.get(phrase, nothing) for phrase in phrases])
+    return Words(nouns, noun_rows, class_rows, blank_rows)
 
 
 def _embed(phrases: Sequence[str], weights: str, origin: str) -> Float[np.ndarray, "n dim"]:

@@ -26,7 +26,7 @@ def references(rule: Arrays, source: Rows, target: Rows, words: Words | None) ->
     usual = _main_directions(source[:_SAMPLE])
     # A large shift takes single images out of the source's directions, but not a whole target.
     is_usual = np.median(_beyond_chance(target[:_SAMPLE], usual)) > CREDIBLE
-    if is_usual or rule["good_match"] > BEYOND_CHANCE / source.shape[1] ** 0.5:
+    if is_usual or _resembles_a_kind(target[:_SAMPLE], means).mean() > 1 - GOOD:
         usual = _main_directions(np.concatenate([source[:_SAMPLE], target[:_SAMPLE]]))
     found = {"origin": origin, "uncentred": directions(means @ whitener), "usual": usual}
     if words:
@@ -89,20 +89,35 @@ def gather(rule: Arrays, features: Rows, found: Located) -> Arrays:
     quantities = of_images(rule, found) | rule["target"]
     # Isolation excuses a weak match, but must not excuse a kind of thing that the target never had.
     quantities["isolation"] = quantities["isolation"].clip(0, quantities["most_isolation"])
-    return quantities | {"is_foreign": _is_foreign(rule, features, found)}
+    foreign = _is_foreign(rule, features)
+    if "words" in rule:
+        foreign |= _shows_nothing(rule, features, found)
+    return quantities | {"is_foreign": foreign}
 
 
-def _is_foreign(rule: Arrays, features: Rows, found: Located) -> Rows:
+def _shows_nothing(rule: Arrays, features: Rows, found: Located) -> Rows:
+    """Which images are noise or one colour, unless the source's images of their kind are too."""
+    best_word = ((found.alone - rule["origin"]) @ rule["words"].astype("float32")).max(axis=1)
+    blank = (directions(features) @ rule["blanks"]).max(axis=1)
+    return (blank > best_word + wording.BLANK) & ~rule["may_be_blank"][found.kind]
+
+
+def _is_foreign(rule: Arrays, features: Rows) -> Rows:
     """Which rows are blank, or no more like the source than random numbers would be.
 
-    A row passes if it matches its kind, or if it lies in the directions that the data uses most.
+    A row passes if it resembles a kind, or if it lies in the directions that the data uses most.
     """
-    match = (directions(found.alone) * rule["classes"][found.kind]).sum(axis=1)
-    matches = match > min(DOUBTFUL, BEYOND_CHANCE / features.shape[1] ** 0.5)
+    matches = _resembles_a_kind(features, rule["means"])
     is_usual = _beyond_chance(features, rule["usual"]) > BEYOND_CHANCE
     # Where the standardiser has moved the origin, a row of zeros arrives as the source's opposite.
     opposite = directions(features) @ directions(rule["means"].mean(axis=0)) < -0.999
     return ~(matches | is_usual) | opposite | ~features.any(axis=1)
+
+
+def _resembles_a_kind(rows: Rows, means: Rows) -> Rows:
+    """Before any centring, which could itself make a row point at a kind."""
+    cosines = _levelled(rows) @ _levelled(means).T
+    return cosines.max(axis=1) > min(DOUBTFUL, BEYOND_CHANCE / rows.shape[1] ** 0.5)
 
 
 def _main_directions(rows: Rows) -> Rows:

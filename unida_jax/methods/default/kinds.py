@@ -8,9 +8,9 @@ from jaxtyping import Float, Int
 from unida_jax.methods.default.shared_space import class_means
 from unida_jax.methods.default.target_graph import SMALLEST_GROUP, Rows, directions
 
-MIXED, APART = 0.4, 0.25
-"""As shares of the usual cosine between an image and its nearest classmate: a class is mixed if its
-mean cosine is below the first, and its parts are kinds if theirs is below the second."""
+APART = 0.4
+"""Images are of different kinds if their mean cosine is below this share of the usual one between
+an image and its nearest classmate."""
 POOR_RECALL = 0.7
 _CLASS_ROWS, _ROWS = 200, 20_000
 
@@ -49,7 +49,7 @@ def find_kinds(source: Rows, labels: Int[np.ndarray, " n"], count: int) -> Kinds
 def _parts(cosines: Float[np.ndarray, "n n"], usual: float) -> list[Int[np.ndarray, " rows"]]:
     """The groups of a mixed class, by average linkage; none for any other class."""
     pairs = cosines[np.triu_indices(len(cosines), 1)]
-    if len(cosines) < 2 * SMALLEST_GROUP or pairs.mean() >= MIXED * usual:
+    if len(cosines) < 2 * SMALLEST_GROUP or pairs.mean() >= APART * usual:
         return []
     from scipy.cluster import hierarchy
 

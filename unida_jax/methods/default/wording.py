@@ -13,6 +13,8 @@ FITS = 2.0
 """A class's name stands for it if, on its source images, it trails the best word by no more."""
 RIVAL = 1.0
 """A word that trails a kind's own by more than this on its source images means something else."""
+BLANK = 2.0
+"""An image shows nothing if a phrase for that leads every word by so much."""
 CLASS_SHARE = 0.2
 """Of the directions to stress. They keep differences for which the nouns have no words."""
 CLEAR, AGREED = 9.0, 0.5
@@ -42,7 +44,13 @@ def own_words(words: Words, kinds: Rows, owners: Int[np.ndarray, " kinds"]) -> A
     logits, names = directions(kinds) @ vocabulary(words).T, len(words.nouns) + owners
     each = np.arange(len(kinds))
     own = np.where(logits.max(axis=1) - logits[each, names] < FITS, names, logits.argmax(axis=1))
-    return {"own_words": own, "rivals": logits < logits[each, own][:, None] - RIVAL}
+    blanks = SCALE * words.blank_rows.T
+    return {
+        "own_words": own,
+        "rivals": logits < logits[each, own][:, None] - RIVAL,
+        "blanks": blanks,
+        "may_be_blank": (directions(kinds) @ blanks).max(axis=1) > logits[each, own] + BLANK / 2,
+    }
 
 
 def name_groups(words: Words, rows: Rows, groups: Int[np.ndarray, " n"], count: int) -> list[str]:
