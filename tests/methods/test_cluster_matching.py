@@ -136,7 +136,7 @@ def test_unknown_rows_are_grouped_by_kind_with_the_largest_group_first():
 def test_kinds_that_the_target_lacked_are_judged_when_they_turn_up():
     model = fit(draw(range(10)), draw([*range(5), 15, 16], shifted=True)[0])
     assert_right(model, *draw([20, 21], shifted=True), share=0.8)
-    assert_right(model, *draw([7, 8], shifted=True), share=0.35)
+    assert_right(model, *draw([7, 8], shifted=True), share=0.5)
 
 
 @pytest.mark.parametrize("size", [1, 3, 200])

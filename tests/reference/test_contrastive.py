@@ -86,7 +86,7 @@ def test_all_in_one(prefix):
         flat = logits.reshape(len(logits), -1)
         terms = method.all_in_one(logits, r["labels"], logits)
         positive, negative, margin = all_in_one_terms(logits, r["labels"], r["top_k"])
-        closest, score, _ = method.decide(lambda name, x: flat, {}, flat)
+        closest, score, *_ = method.decide(lambda name, x: flat, {}, flat)
         return {
             "ce": terms["classification"],
             "aio": terms["all_in_one"],

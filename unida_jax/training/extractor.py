@@ -35,6 +35,11 @@ class Extractor:
         """Of the canvases."""
         return self.module.preprocessing.decoded_side(self.image_size)
 
+    @property
+    def is_resized(self) -> bool:
+        """Whether a network that was made for one size of image gets another."""
+        return getattr(self.module, "image_size", self.image_size) != self.image_size
+
     def allowed(self, augmentation: Augmentation) -> Augmentation:
         """The augmentation, without its flip if the run forbids flips."""
         return replace(augmentation, flip=augmentation.flip and self.flip)

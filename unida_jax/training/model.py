@@ -131,7 +131,10 @@ class Model:
         """How far to trust these predictions."""
         findings = self.method.findings(self.rule)
         confused = [(self.classes[a], self.classes[b]) for a, b in findings.confused]
-        return judge(predictions, findings.calibrated, confused)
+        # Calibration holds at the size that the published weights were trained at.
+        backbone = self.frozen_backbone
+        resized = backbone and backbone.has_words and backbone.extractor.is_resized
+        return judge(predictions, findings.calibrated and not resized, confused)
 
     def words(self) -> Words | None:
         """`Passes.words`. A trained adapter moves the features away from the texts."""

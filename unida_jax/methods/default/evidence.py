@@ -87,8 +87,12 @@ def of_target(rule: Arrays, found: Located, images: Arrays) -> dict[str, float]:
 def gather(rule: Arrays, features: Rows, found: Located) -> Arrays:
     """Every quantity, once the rule has those of its target."""
     quantities = of_images(rule, found) | rule["target"]
-    # Isolation excuses a weak match, but must not excuse a kind of thing that the target never had.
-    quantities["isolation"] = quantities["isolation"].clip(0, quantities["most_isolation"])
+    # Isolation excuses a weak match. Beyond the target's own, it does so only for an image that
+    # clearly matches a class which the target lacked.
+    is_absent = rule["strengths"][found.kind] < DOUBTFUL * rule["good_match"]
+    is_newcomer = is_absent & (found.match > DOUBTFUL * rule["good_match"])
+    most = quantities["most_isolation"] + is_newcomer
+    quantities["isolation"] = quantities["isolation"].clip(0, most)
     foreign = _is_foreign(rule, features)
     if "words" in rule:
         foreign |= _shows_nothing(rule, features, found)
