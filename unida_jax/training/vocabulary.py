@@ -11,6 +11,7 @@ from unida_jax.data.cache.row_cache import RowCache
 from unida_jax.errors import UserError
 from unida_jax.hashing import digest
 from unida_jax.methods.context import Words
+from unida_jax.methods.default.target_graph import directions
 from unida_jax.models import backbones, text
 from unida_jax.platform.folders import cache_dir
 
@@ -34,12 +35,13 @@ def load_words(weights: str, origin: str, classes: Sequence[str]) -> Words:
         origin: Where they came from: a model on the hub, or a file.
     """
     tower, nouns = text.TOWERS[weights], text.nouns()
-    noun_rows, blank_rows = np.split(_unit(np.load(tower.nouns_file)), [len(nouns)])
+    shipped = directions(np.load(tower.nouns_file).astype(np.float32))
+    noun_rows, blank_rows = np.split(shipped, [len(nouns)])
     known = dict(zip(nouns, noun_rows, strict=True))
     phrases = [as_words(name) for name in classes]
     if new := sorted(set(phrases) - {"", *known}):
         try:
-            known |= zip(new, _unit(_embed(new, weights, origin)), strict=True)
+            known |= zip(new, directions(_embed(new, weights, origin)), strict=True)
         except UserError as error:
             logger.warning("Class names that are not common nouns are not used. %s", error)
     nothing = np.zeros_like(noun_rows[0])
@@ -59,8 +61,3 @@ def _embed(phrases: Sequence[str], weights: str, origin: str) -> Float[np.ndarra
     folder = cache_dir() / "features" / digest(weights, "texts")[:24]
     rows = RowCache(folder, (network.width,), np.float32)
     return rows.get(prompts, compute, chunk=128, description="Class names", store=True)
-
-
-def _unit(rows: np.ndarray) -> Float[np.ndarray, "n dim"]:
-    rows = rows.astype(np.float32)
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
