@@ -27,6 +27,8 @@ from unida_jax.methods.context import Arrays
 from unida_jax.methods.default import calibration
 from unida_jax.methods.default.calibration import Weights
 from unida_jax.methods.default.cluster_matching import ClusterMatching, survey
+from unida_jax.methods.interface.base import Decision
+from unida_jax.methods.review.beliefs import Beliefs
 from unida_jax.models.backbones import build_backbone, load_backbone
 from unida_jax.models.precision import default_precision
 from unida_jax.training.extractor import Extractor
@@ -181,7 +183,9 @@ def outcome(seen: Seen, weights: Weights) -> Outcome:
     odds, task = calibration.known_odds(weights, seen.evidence), seen.case.task()
     evidence = seen.evidence | {"known_share": calibration.known_share(odds)}
     scores, chances = 1 / (1 + np.exp(odds)), calibration.chances(weights, evidence, odds)
-    arrays = seen.closest, scores, ClusterMatching.threshold, chances
+    threshold, decision = ClusterMatching.threshold, Decision(seen.closest, scores, chances=chances)  # type: ignore[arg-type]
+    beliefs = Beliefs.of(decision, len(task.classes), threshold, ClusterMatching.score_width)
+    arrays = seen.closest, scores, threshold, beliefs.probabilities
     return Outcome.of(seen.case, Predictions(task.target.paths, task.classes, *arrays))
 
 

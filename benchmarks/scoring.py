@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
         labels = case.task().target_labels
         assert labels is not None
         scores, rejected = predictions.scores(labels), predictions.rejected
-        wrong = np.where(rejected, len(predictions.classes), predictions.closest_label) != labels
+        wrong = ~predictions.hits(labels)
         doubted = np.argsort(predictions.confidence)[: round(len(labels) / 10)]
         return cls(
             row=case.row,

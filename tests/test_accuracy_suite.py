@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import accuracy, calibrate
+from benchmarks import accuracy, answers, calibrate
 from benchmarks.suite import KINDS, ROWS, UNRELATED, Suite
 from tests.miniatures import write_image
 from unida_jax.methods.default import calibration
@@ -49,3 +49,10 @@ def test_the_shipped_weights_have_the_quantities_that_the_fit_gives(data_dir):
     shipped = calibration.shipped_weights(has_words=False)
     assert {n: list(x) for n, x in weights.items()} == {n: list(x) for n, x in shipped.items()}
     assert weights["known"]["standing"] > 0
+
+
+@pytest.mark.slow
+def test_answers_remove_errors(data_dir, capsys):
+    answers.main([str(data_dir), "--rows=aerial", "--pairs=1", "--seeds=1", "--backbone=tiny"])
+    row = next(line for line in capsys.readouterr().out.splitlines() if "100 random" in line)
+    assert float(row.split("|")[2]) == 100

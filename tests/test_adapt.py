@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -122,3 +123,24 @@ def test_embeddings_with_nan_or_unequal_widths(tmp_path):
     message = refusal(source="source.npz", target="narrow.npz")
     assert "width 32 in source.npz" in message and "width 31 in narrow.npz" in message
     assert "images in target" in refusal(source="source.npz")
+
+
+def test_sorting_copies_and_stays_inside_its_folder(tmp_path):
+    names = ["../../out", "/tmp/out", "..", "CON", "a" * 300, "a:b", "a?b", "unsure"]
+    rows = [
+        f"{path.name},{name}"
+        for path, name in zip(sorted(Path("target").iterdir()), names, strict=False)
+    ]
+    Path("answers.csv").write_text("\n".join(rows))
+    write_image(tmp_path / "target" / "more" / "dog5.png", 1, 77)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.png")}
+    adapt("--labels=answers.csv", "--sort-into=sorted")
+    copies = set(tmp_path.rglob("*.png")) - before.keys()
+    assert all(path.read_bytes() == content for path, content in before.items())
+    assert all(path.is_relative_to(tmp_path / "sorted") for path in copies)
+    originals = sorted(x for path, x in before.items() if path.is_relative_to(tmp_path / "target"))
+    assert sorted(path.read_bytes() for path in copies) == originals
+    assert {"_._.._out", "_CON", "a_b", "a_b (2)", "unsure (2)"} <= {x.parent.name for x in copies}
+    for folder, words in (("sorted", "not an empty folder"), ("target/new", "lies inside")):
+        with pytest.raises(SystemExit, match=words):
+            main(["predict", "runs/source-target", "target", f"--sort-into={folder}"])

@@ -30,7 +30,10 @@ PAGES = [
 ]
 RUN_PAGES = [
     "README.md",
-    *(f"docs/{x}.md" for x in ("runs", "config", "data", "sweeps", "studies", "backbones")),
+    *(
+        f"docs/{x}.md"
+        for x in ("runs", "review", "config", "data", "sweeps", "studies", "backbones")
+    ),
 ]
 SMALL = {"backbone": "tiny", "pretrained": None, "image_size": 16, "frozen": True, "steps": 2}
 
@@ -61,6 +64,7 @@ def workplace(tmp_path, monkeypatch):
             write_image(Path(folder, "ab"[index % 2], f"{index}.png"), index % 2, index)
         for folder in ("unlabelled", "TARGET", "photos", "new_photos"):
             write_image(Path(folder, f"{index}.png"), index % 3, 20 + index)
+    Path("answers.csv").write_text("path,label\n2.png,c\n")
 
 
 @pytest.mark.slow

@@ -85,3 +85,20 @@ def test_bad_input_is_named(arguments, message):
 def test_an_unknown_method_lists_the_choices():
     with pytest.raises(UserError, match="Choose from: source_only"):
         UniDAClassifier("svm").fit(SOURCE, LABELS, TARGET)
+
+
+def test_answers_and_probabilities():
+    rows = np.flatnonzero(TRUTH == "x")[:3]
+    numbers = np.searchsorted(np.unique(LABELS), LABELS).astype(float)
+    answers = dict.fromkeys(rows, "okapi") | {0: -1, 40: 1}
+    model = UniDAClassifier().fit(SOURCE, numbers, TARGET, labels=answers)
+    predicted, chances = model.predict(TARGET), model.predict_proba(TARGET)
+    assert model.classes_.tolist() == [0, 1, 2, 3, 4, 5, "okapi"]
+    assert predicted[0] == -1 and (predicted[TRUTH == "x"] == "okapi").mean() >= 0.9
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    assert (model.classes_[chances.argmax(axis=1)] == predicted)[predicted != -1].all()
+    assert chances[TRUTH == "y"].max() < 0.6
+
+    joined, marks = np.concatenate([SOURCE, TARGET]), [*LABELS, *["unknown"] * len(TARGET)]
+    answers = [None] * len(SOURCE) + ["f"]
+    assert UniDAClassifier().fit(joined, marks, labels=answers).predict(TARGET)[0] == "f"

@@ -29,6 +29,7 @@ _HOMES = {
     "UniDAClassifier": "estimator",
     "UserError": "errors",
     "View": "data.views",
+    "adapt": "experiments.train",
     "addon": "methods.registry",
     "get_config": "config",
     "load": "runs.run",
@@ -49,7 +50,7 @@ if TYPE_CHECKING:
     from unida_jax.evaluation.predictions import Predictions
     from unida_jax.experiments.studies.runner import study
     from unida_jax.experiments.sweeps import sweep
-    from unida_jax.experiments.train import train
+    from unida_jax.experiments.train import adapt, train
     from unida_jax.methods.context import Head, Heads, Passes, Step, unit_columns
     from unida_jax.methods.interface.base import (
         BACKBONE,
@@ -91,6 +92,7 @@ __all__ = [
     "UniDAClassifier",
     "UserError",
     "View",
+    "adapt",
     "addon",
     "get_config",
     "load",

@@ -10,6 +10,7 @@ import math
 import os
 import re
 import runpy
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -76,9 +77,21 @@ class Default(FieldReference):
         self.is_unset = state["is_unset"]
 
 
+class Config(ConfigDict):
+    """Shows only the fields that have a value other than the usual one."""
+
+    def __repr__(self) -> str:
+        fields = flatten(self).items()
+        shown = [f"{n}={x!r}" for n, x in fields if x != FIELDS.get(n, (None, None))[1]]
+        lines = textwrap.wrap(", ".join(shown), 90, break_long_words=False, break_on_hyphens=False)
+        return "Config({})".format("\n       ".join(lines))
+
+    __str__ = __repr__
+
+
 def default_config(**defaults: Value) -> ConfigDict:
     """Every field, unset. `defaults` replace the usual values, for new runs only."""
-    return _completed(ConfigDict(), defaults)
+    return _completed(Config(), defaults)
 
 
 def _completed(config: ConfigDict, defaults: Fields) -> ConfigDict:

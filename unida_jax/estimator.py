@@ -1,5 +1,6 @@
 """The scikit-learn front door, for embeddings in memory."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -9,13 +10,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from unida_jax.data.answers import Answer, Answers, read_answers, settle_answers
+from unida_jax.data.domain import Domain, digest_of
 from unida_jax.data.names import UNKNOWN
-from unida_jax.data.task import task_from_arrays
+from unida_jax.data.readers.arrays import label_text
+from unida_jax.data.task import Task, task_from_arrays
 from unida_jax.errors import UserError
 from unida_jax.evaluation.predictions import Predictions
 from unida_jax.runs.fitting import fit
+from unida_jax.runs.ledger import Ledger
 from unida_jax.runs.planning import Planner
 from unida_jax.runs.request import Request
+from unida_jax.runs.review import review
 from unida_jax.training import devices
 
 _JUDGED_ROWS = 4096
@@ -31,7 +37,7 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
         config: Other config fields, such as `{"steps": 500, "weights.ssl": 0.3}`.
 
     Attributes:
-        classes_: The source labels.
+        classes_: The source labels, and any new ones among the answers.
         unknown_label_: What `predict` returns for a rejected row: -1 with numeric labels, and
             otherwise "unknown".
         threshold_: The fitted threshold.
@@ -57,12 +63,23 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
         self.seed = seed
         self.config = config
 
-    def fit(self, X: ArrayLike, y: ArrayLike, X_target: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, X_target: ArrayLike | None = None, labels: Any = None
+    ) -> Self:
         """Adapts from the rows `X` with labels `y` to the rows `X_target`.
 
         Without `X_target`, the rows of `X` labelled -1 or "unknown" are the target. Use that form
         in a Pipeline, whose transformers see only `X`.
+
+        `labels` are answers for some target rows: a dictionary from a row's position to a source
+        label, `unknown_label_` or a new label, or a sequence with None where there is no answer.
+        Positions count in `X_target`, or without it in `X`.
         """
+        given = (
+            dict(labels)
+            if hasattr(labels, "items")
+            else dict(enumerate(() if labels is None else labels))
+        )
         source, labels = self._validate(X, reset=True), column_or_1d(y)
         numeric = labels.dtype.kind in "biuf" or all(isinstance(x, int) for x in labels)
         self.unknown_label_ = -1 if numeric else UNKNOWN
@@ -76,19 +93,32 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
                     '"unknown".'
                 )
             source, target, labels = source[~unlabelled], source[unlabelled], labels[~unlabelled]
+            rows = np.flatnonzero(unlabelled)
         else:
             target = self._validate(X_target)
+            rows = np.arange(len(target))
 
         task = task_from_arrays(source, labels, target)
+        named = dataclasses.replace(task.target, paths=rows.astype(str).tolist())
+        answers = _settle(given, named, labels, task)
         fields = {"seed": self.seed, "progress": False, **(self.config or {})}
         fields |= {"method": self.method} if self.method else {}
         plan = Planner().plan(Request.of("adapt", **fields), task)
         plan.warn()
         with devices.numerics(plan.description.config.precision):
-            self.model_ = fit(plan).run.model
-        self.classes_ = np.unique(labels)
+            fitted = fit(plan)
+            self.model_ = fitted.run.model
+            if answers:
+                features = fitted.embed("target")
+                self.model_ = review(self.model_, 0, task, features, answers, Ledger()).model
         # The task orders the classes by their names.
-        self._labels = labels[np.unique(task.source_labels, return_index=True)[1]]
+        known = labels[np.unique(task.source_labels, return_index=True)[1]]
+        values = {label_text(label).strip(): label for label in given.values()}
+        added = [values[name] for name in self.model_.amendments.new_classes]
+        self._labels = _array([*known.tolist(), *added]) if added else known
+        is_mixed = bool(added) and self._labels.dtype == object
+        self._order = np.argsort(self._labels.astype(str) if is_mixed else self._labels)
+        self.classes_ = self._labels[self._order]
         self.threshold_ = float(self.model_.rule["threshold"])
         sample = plan.data.ordered.target.features[:_JUDGED_ROWS]  # type: ignore[index]
         verdict = self.model_.verdict(self._predict_rows(sample))
@@ -98,8 +128,16 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> Shaped[np.ndarray, " n"]:
         """A source label for each row, or `unknown_label_`."""
         predictions = self._predict(X)
-        choices = np.array([*self._labels.tolist(), self.unknown_label_])
-        return choices[np.where(predictions.rejected, -1, predictions.closest_label)]
+        return _array([*self._labels.tolist(), self.unknown_label_])[predictions.label]
+
+    def predict_proba(self, X: ArrayLike) -> Float[np.ndarray, "n classes"]:
+        """A column for each of `classes_`. Rows sum to 1, as scikit-learn expects.
+
+        The chance that a row is unknown is shared out evenly, so no class is likely for such a row.
+        """
+        chances = self._predict(X).probabilities.astype(float)
+        shared = chances[:, self._order] + chances[:, -1:] / len(self._order)
+        return shared / shared.sum(axis=1, keepdims=True)
 
     def closest_class(self, X: ArrayLike) -> Shaped[np.ndarray, " n"]:
         """The likeliest source label for each row, with nothing rejected."""
@@ -144,4 +182,22 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
 
     def _predict_rows(self, features: Float[np.ndarray, "n dim"]) -> Predictions:
         rows = [f"row {row}" for row in range(len(features))]
-        return self.model_.predict(rows, self.model_.embed_rows(features), self.threshold)
+        embedded, digests = self.model_.embed_rows(features), map(digest_of, features)
+        return self.model_.predict(rows, embedded, self.threshold, digests)
+
+
+def _settle(given: Mapping[Any, Any], target: Domain, labels: np.ndarray, task: Task) -> Answers:
+    """The answers, with a source label spelled as its class is: 3 may be 3.0 there."""
+    classes = (
+        {label_text(x): task.classes[n] for x, n in zip(labels, task.source_labels, strict=True)}
+        if given
+        else {}
+    )
+    spelled = [Answer(row, classes.get(label, label)) for row, label in read_answers(given)]
+    return settle_answers(spelled, target, task.classes, {}, {})
+
+
+def _array(labels: list[Any]) -> Shaped[np.ndarray, " n"]:
+    """NumPy would turn the numbers among texts into texts."""
+    is_mixed = len({isinstance(label, str) for label in labels}) > 1
+    return np.array(labels, object if is_mixed else None)

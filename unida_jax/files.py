@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import os
 import re
+import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,14 @@ def write_csv(path: Path, text: str) -> None:
     write_text(path, text if text.isascii() else f"\ufeff{text}")
 
 
+def link_or_copy(original: str | Path, path: str | Path) -> None:
+    """Gives a file that never changes a second name."""
+    try:
+        os.link(original, path)
+    except OSError:  # Some file systems have no hard links.
+        shutil.copyfile(original, path)
+
+
 def json_text(content: Any) -> str:
     """Indented, standard JSON."""
     return json.dumps(content, indent=2, allow_nan=False) + "\n"
@@ -41,3 +51,8 @@ def csv_text(rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows([guard(cell) for cell in row] for row in rows)
     return text.getvalue()
+
+
+def unguarded(cell: str) -> str:
+    """A cell of `csv_text` as it was meant."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell

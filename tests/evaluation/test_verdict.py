@@ -9,9 +9,9 @@ from unida_jax.evaluation.verdict import judge
 
 def predictions(accepted=50, rejected=50, confidence=0.95):
     scores = np.repeat([0.1, 0.9], [accepted, rejected])
-    chances = np.where(scores[:, None] < 0.5, [confidence, 0.01], [0.01, confidence])
+    chances = np.where(scores[:, None] < 0.5, np.eye(7)[0], np.eye(7)[6])
     paths, closest = list(map(str, range(len(scores)))), np.zeros(len(scores), int)
-    return Predictions(paths, list("abcdef"), closest, scores, 0.5, chances)
+    return Predictions(paths, list("abcdef"), closest, scores, 0.5, confidence * chances)
 
 
 @pytest.mark.parametrize(

@@ -2,22 +2,30 @@ import base64
 import csv
 import dataclasses
 import io
+import itertools
+import json
+import re
 from html.parser import HTMLParser
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from tests.miniatures import write_image
+from tests.synthetic import make_shift
 from unida_jax.data.splits import Split
 from unida_jax.data.task import load_task, task_from_arrays
 from unida_jax.evaluation.predictions import Predictions
-from unida_jax.evaluation.verdict import judge
-from unida_jax.reporting import charts
+from unida_jax.reporting import charts, page_data
 from unida_jax.reporting.feature_map import tsne
-from unida_jax.reporting.galleries import seem_absent
-from unida_jax.reporting.page import render_report
+from unida_jax.reporting.page import render_report, seem_absent
+from unida_jax.reporting.source_sample import ClassSample
+from unida_jax.reporting.thumbnails import thumbnails
+from unida_jax.runs.fitting import fit
+from unida_jax.runs.ledger import Ledger
+from unida_jax.runs.planning import Planner
+from unida_jax.runs.request import Request
+from unida_jax.runs.review import review
 
 ODD_NAMES = ['<b title="x">&amp;', "=1+1", "{{ 7 * 7 }}", "café 猫"]
 
@@ -41,48 +49,15 @@ class Page(HTMLParser):
         return [attrs for *place, attrs in self.tags if place == [section, tag]]
 
 
-def render(task, closest, scores, group=None, history=(), threshold=0.5, oracle=False, names=()):
-    arrays = np.array(closest), np.array(scores, np.float32)
-    chances = np.stack([1 - arrays[1].clip(0, 1), arrays[1].clip(0, 1)], axis=1)
-    predictions = Predictions(
-        task.target.paths, task.classes, *arrays, threshold, chances, None, group, names
-    )
-    labels = task.target_labels
-    result = predictions.scores(labels) | judge(predictions, False, ())
-    result |= {
-        "rejected": 100 * predictions.rejected.mean(),
-        "threshold": threshold,
-        "items": len(predictions),
-        "labelled_items": 0 if labels is None else (labels >= 0).sum(),
-        "method": "uan",
-        "oracle": oracle,
-        "step": len(history),
-    }
-    generator = np.random.default_rng(0)
-    embedded = []
-
-    def embed_source(rows):
-        embedded.extend(rows)
-        return generator.normal(size=(len(rows), 4))
-
-    html = render_report(
-        description=SimpleNamespace(
-            config=SimpleNamespace(fields={"frozen": True, "backbone": "tiny"}),
-            versions={"jax": "1"},
-        ),
-        result=result,
-        history=history,
-        task=task,
-        predictions=predictions,
-        features=generator.normal(size=(len(predictions), 4)),
-        embed_source=embed_source,
-    )
-    assert len(embedded) <= 320
-    return Page(html)
-
-
-def embeddings(classes, source, target):
-    return task_from_arrays(np.ones((source, 4)), np.arange(source) % classes, np.ones((target, 4)))
+def render(task, **fields):
+    """The page of a run on a task, and the data of its script."""
+    fields |= {"source": "s", "target": "t", "backbone": "tiny", "image_size": 16}
+    fitted = fit(Planner().plan(Request.of("adapt", **fields), task))
+    run, features = fitted.run, fitted.embed("target")
+    run.review = review(run.model, run.step, task, features, {}, Ledger())
+    run.result = run.summarise(run.predictions, task.target_labels, task.skipped)
+    page = Page(render_report(run, task, features, lambda rows: fitted.embed("source", rows)))
+    return page, json.JSONDecoder().raw_decode(page.text["data"])[0]
 
 
 @pytest.fixture
@@ -101,45 +76,41 @@ def odd_task(tmp_path):
 
 
 def test_names_stay_text_and_the_page_loads_nothing(odd_task):
-    labels = odd_task.target_labels
-    page = render(odd_task, labels % 4, labels == 4, group=np.arange(8) % 2)
-
-    for name in ODD_NAMES[:3]:
-        assert name in page.text["classes"]
-    assert "café 猫" in page.text["absent"]
+    page, data = render(odd_task)
+    assert set(data["names"]) == {*ODD_NAMES, "unknown"}
+    assert {data["folder"] + path for path in data["path"]} == set(odd_task.target.paths)
+    assert data["confidence"] == sorted(data["confidence"])
     assert "<u>broken.jpg" in page.text["notes"] and ".<s>" in page.text["notes"]
-    assert not {"u", "s", "script", "link"} & {tag for _, tag, _ in page.tags}
-    assert not page.find("classes", "b") and not page.find("classes", "i")
-    titles = {figure["title"] for figure in page.find("unknown", "figure")}
-    assert titles == {path for path in odd_task.target.paths if "/other/" in path}
-    assert "Group 0" in page.text["unknown"] and "Group 1" in page.text["unknown"]
+    assert not {"u", "s", "link"} & {tag for _, tag, _ in page.tags}
     addresses = [attrs[key] for *_, attrs in page.tags for key in ("src", "href") if key in attrs]
-    assert all(address.startswith(("data:image/jpeg", "#")) for address in addresses)
-
-    jpeg = base64.b64decode(page.find("classes", "img")[0]["src"].partition(",")[2])
-    assert Image.open(io.BytesIO(jpeg)).size == (96, 48)
-    assert "H-score 100.0" in page.text["scores"]
+    assert all(address.startswith("#") for address in addresses)
+    assert Image.open(io.BytesIO(base64.b64decode(data["examples"][0][0]))).size == (96, 48)
+    assert "H-score" in page.text["scores"] and "left-out" not in page.text
 
 
-def test_errors_and_oracles_are_marked(odd_task):
-    page = render(odd_task, [0] * 8, [0] * 8, oracle=True)
-    wrong = [figure for figure in page.find("classes", "figure") if figure.get("class") == "wrong"]
-    assert len(wrong) == 6
-    assert "0, but 2 labelled" in page.text["absent"]
-    assert "Oracle run" in page.text["notes"]
+def test_an_oracle_is_marked():
+    source, labels, target, truth = make_shift(per_class=8)
+    task = task_from_arrays(source, labels, target)
+    task = dataclasses.replace(task, target_labels=np.searchsorted(task.classes, truth))
+    page, _ = render(task, method="partial_alignment", steps=2, options={"weighting": "oracle"})
+    assert "Oracle run" in page.text["notes"] and "loss" in page.text["training"]
 
 
 def test_an_image_that_has_gone_costs_only_the_thumbnails(odd_task, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("UNIDA_CACHE_DIR", str(tmp_path / "cache"))
     next((tmp_path / "target" / "=1+1").iterdir()).unlink()
-    page = render(odd_task, [0] * 8, [1] * 8)
-    assert not page.find("unknown", "img")
+    assert thumbnails(odd_task.target, range(8), 96, 10**6) == {}
     assert "can no longer be read" in caplog.text
+
+
+def test_source_examples_are_typical():
+    rows = np.array([[0, 1], [1, 0.1], [1, 0], [-1, 0], [1, 0.2]])
+    assert set(ClassSample(np.arange(5), rows).typical(3)) == {1, 2, 4}
 
 
 def test_csv_keeps_formulas_as_text_and_marks_its_encoding(tmp_path):
     def written(classes):
-        arrays = np.arange(len(classes)), np.zeros(len(classes)), 0.5, np.ones((len(classes), 2))
+        arrays = np.arange(len(classes)), np.zeros(len(classes)), 0.5, np.ones((len(classes), 5))
         Predictions(["@a.jpg"] * len(classes), classes, *arrays).write_csv(tmp_path / "p.csv")
         return (tmp_path / "p.csv").read_bytes()
 
@@ -151,24 +122,33 @@ def test_csv_keeps_formulas_as_text_and_marks_its_encoding(tmp_path):
     assert rows[0]["path"] == "'@a.jpg"
 
 
-@pytest.mark.parametrize(("size", "threshold"), [(1, 0.5), (3, 0.2), (3, 1e30), (3, -1e30)])
-def test_a_tiny_unlabelled_target_without_steps(size, threshold):
-    page = render(embeddings(2, 2, size), [1] * size, [0.2] * size, threshold=threshold)
-    assert "scores" not in page.text and "training" not in page.text
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_tiny_unlabelled_target_without_steps(size):
+    source, labels, target, _ = make_shift()
+    page, data = render(task_from_arrays(source, labels, target[:size]))
+    assert "scores" not in page.text and "training" not in page.text and data["picture"] is None
     assert "unlabelled" in page.text["notes"] and "too small to tell" in page.text["absent"]
-    assert "nan" not in page.html.partition("</style>")[2] and "<img" not in page.html
+    assert not re.search(r"\bnan\b", page.html)
 
 
-def test_size_is_bounded():
-    task = embeddings(1000, 20_000, 20_000)
-    task = dataclasses.replace(task, skipped=tuple(map(str, range(5000))))
-    generator = np.random.default_rng(0)
-    history = [{"step": step, "loss": 1 / step} for step in range(1, 20_001)]
-    rows = np.arange(20_000)
-    page = render(task, rows % 1000, generator.random(20_000), rows % 500, history)
-    assert len(page.html) < 400_000
-    assert "600 smaller classes" in page.text["classes"]
-    assert "460 smaller groups" in page.text["unknown"]
+def test_a_page_that_would_be_too_large_says_what_it_leaves_out(tmp_path, monkeypatch):
+    for domain, label, number in itertools.product(("source", "target"), range(3), range(20)):
+        write_image(
+            tmp_path / domain / str(label) / f"{number}.png", label, number + 99 * len(set(domain))
+        )
+    task = load_task(
+        source="source", target="target", benchmark=None, data_dir=tmp_path, split=Split()
+    )
+    for name, value in {"ITEM_BYTES": 2800, "ALL_BYTES": 25_000}.items():
+        monkeypatch.setattr(page_data, name, value)
+    monkeypatch.setattr("unida_jax.runs.review.QUESTIONS", 3)
+    monkeypatch.setattr("unida_jax.runs.review.SPOT_CHECK", 2)
+    page, data = render(task)
+    unlisted, unpictured = 60 - len(data["path"]), data["picture"].count(0)
+    assert unlisted and unpictured and all(data["picture"][item] for item in data["questions"])
+    assert (
+        f"leaves out {unlisted} images, and the pictures of {unpictured}" in page.text["left-out"]
+    )
 
 
 def test_absent_classes():

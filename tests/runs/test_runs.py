@@ -113,7 +113,7 @@ def test_a_folder_is_never_mixed_or_overwritten(config, tmp_path):
     with pytest.raises(UserError, match="seed: 0 there, 1 now"):
         unida_jax.train(config | {"seed": 1}, run.workdir)
     with (
-        RunWriter(RunFolder(run.workdir)).claim(run.description),
+        RunWriter(RunFolder(run.workdir)).claim(),
         pytest.raises(UserError, match="Another process"),
     ):
         unida_jax.train(config, run.workdir)

@@ -5,17 +5,15 @@ import logging
 import re
 import shlex
 import sys
-import textwrap
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import unida_jax
 from unida_jax import files
-from unida_jax.data.names import some
 from unida_jax.errors import check_choice
-from unida_jax.reporting.score_names import HEADLINES
+from unida_jax.evaluation.summary import summary, trade_off_table
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
@@ -27,13 +25,25 @@ READING_FIELDS = ("data_dir", "source", "target", "source_root", "target_root", 
 
 def train(options: Namespace) -> None:
     """`unida train`."""
+    from unida_jax.runs.folder import PREDICTIONS, PREVIOUS, REPORT
+    from unida_jax.runs.sorting import check_sorting
+
     workdir = _workdir(options)
-    run = unida_jax.train(_config(options), workdir)
-    _print_result(run.result or {})
+    config = _config(options)
+    if folder := options.sort_into and options.sort_into.expanduser():
+        check_sorting(folder, filter(None, (config.source, config.target)))
+    run = unida_jax.train(config, workdir, options.labels)
+    if run.changes:
+        _print_lines([*run.changes, f"The state before this update is in {workdir / PREVIOUS}."])
+    assert run.result
+    _print_lines(summary(run.result))
     logger.info(
-        "The labels are in %s. To look them over, open %s.",
-        *(workdir / "predictions.csv", workdir / "report.html"),
+        "The labels are in %s. To look them over and correct them, open %s.",
+        *(workdir / PREDICTIONS, workdir / REPORT),
     )
+    if folder:
+        run.sort_into(folder)
+        logger.info("Copied the images into %s.", folder)
 
 
 def adapt(options: Namespace) -> None:
@@ -50,11 +60,11 @@ def evaluate(options: Namespace) -> None:
         check_choice("field for evaluate", name, READING_FIELDS)
     fields = options.fields | ({"target_root": options.root} if options.root else {})
     target = fields.pop("target", options.target)
-    result = _load(options).evaluate(target, **fields)
+    result = _load(options).evaluate(target, min_confidence=options.min_confidence, **fields)
     if options.json:
         print(files.json_text(result), end="")
         return
-    _print_result(result)
+    _print_lines([*summary(result), "", *trade_off_table(result["trade_off"])])
     if not result["labelled_items"]:
         logger.warning("For scores, name a target that has the source's classes with --target.")
 
@@ -70,12 +80,22 @@ def predict(options: Namespace) -> None:
     predictions = run.predict(
         images[0] if len(images) == 1 else images,
         options.threshold,
+        min_confidence=options.min_confidence,
+        sort_into=options.sort_into,
         root=options.root,
         skip_unreadable=options.skip_unreadable,
     )
+    if options.min_confidence:
+        sure = predictions.confidence[~predictions.unsure]
+        expected = (
+            f", and about {min(0.99, sure.mean()):.0%} of those should be right"
+            if len(sure)
+            else ""
+        )
+        logger.info("%d of %d predictions are that sure%s.", len(sure), len(predictions), expected)
     if out:
         predictions.write_csv(out)
-        unknown = predictions.rejected.sum()
+        unknown = (predictions.rejected & ~predictions.unsure).sum()
         logger.info(
             "Wrote %d predictions, %d of them unknown, to %s.", len(predictions), unknown, out
         )
@@ -150,18 +170,5 @@ def _print_text(text: str) -> None:
     print(text, end="")
 
 
-def _print_result(result: Mapping[str, Any]) -> None:
-    oracle = " (oracle: training read target labels)" if result["oracle"] else ""
-    step = f", step {result['step']}" if result["step"] else ""
-    unknown = round(result["items"] * result["rejected"] / 100)
-    print(
-        f"{result['method']}{oracle}{step}: {unknown:,} of {result['items']:,} items called "
-        f"unknown ({result['rejected']:.1f}%)"
-    )
-    for name, (title, _) in HEADLINES.items():
-        if result[name] is not None:
-            print(f"{title:<18}{result[name]:6.2f}")
-    if names := list(dict.fromkeys(result.get("suggested_names", {}).values())):
-        print(f"The unknown items may include: {some(names, 8)}.")
-    if "verdict" in result:
-        _print_text(textwrap.fill(result["verdict"], 100, break_on_hyphens=False) + "\n")
+def _print_lines(lines: Sequence[str]) -> None:
+    _print_text("".join(f"{line}\n" for line in lines))

@@ -119,15 +119,36 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("--root", help="the folder that a list file's paths start from")
         skip(sub)
 
+    def sort(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument(
+            "--sort-into",
+            type=Path,
+            metavar="DIR",
+            help="copy the images into a new folder, by class and unknown group",
+        )
+
+    def answers(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument(
+            "--labels",
+            action="append",
+            metavar="FILE",
+            help="a CSV of path,label for some target items: a class, unknown or a new name",
+        )
+        sort(sub)
+
+    def confidence(sub: argparse.ArgumentParser, effect: str) -> None:
+        sub.add_argument("--min-confidence", type=float, default=0.0, metavar="X", help=effect)
+
     adapt = command(
         "adapt",
         "Label your own images from a labelled folder of another domain.",
         "labelled/ unlabelled/ --workdir=runs/mine",
-        _FIELDS_HELP,
+        f"Run it again with answers, or with more images, to update the run.\n{_FIELDS_HELP}",
     )
     adapt.add_argument("source", metavar="SOURCE", help="class folders, a list, a CSV or an .npz")
     adapt.add_argument("target", metavar="TARGET", help="the same, but labels are optional")
     config(adapt, default="adapt")
+    answers(adapt)
 
     train = command(
         "train",
@@ -136,6 +157,7 @@ def _parser() -> argparse.ArgumentParser:
         _FIELDS_HELP,
     )
     config(train, required=True)
+    answers(train)
 
     evaluate = command(
         "evaluate",
@@ -146,6 +168,7 @@ def _parser() -> argparse.ArgumentParser:
     run(evaluate)
     evaluate.add_argument("--target", help="a domain of the benchmark, or labelled data of yours")
     evaluate.add_argument("--json", action="store_true", help="print result.json's content only")
+    confidence(evaluate, "also give the precision and coverage at this confidence, from 0 to 1")
 
     predict = command("predict", "Label new images with a run.", "runs/a photos/ --out=photos.csv")
     run(predict)
@@ -154,6 +177,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("--out", type=Path, help="the CSV to write (default: standard output)")
     predict.add_argument("--threshold", type=float, help="reject above this unknown score")
+    confidence(predict, "leave the prediction empty below this confidence, from 0 to 1")
+    sort(predict)
 
     sweep = command(
         "sweep",

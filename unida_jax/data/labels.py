@@ -1,12 +1,11 @@
 """From labels as written to class names that mean the same in both domains."""
 
 import collections
-import difflib
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
 from unida_jax.data.benchmarks.catalogue import Benchmark
-from unida_jax.data.names import is_integer, match_names, name_key, some, sort_names
+from unida_jax.data.names import is_integer, match_names, name_key, near_miss, some, sort_names
 from unida_jax.data.readers.inventory import Inventory
 from unida_jax.errors import UserError
 
@@ -152,14 +151,12 @@ def _respell(
 def _note_near_misses(
     names: set[str], classes: Collection[str], benchmark: Benchmark | None, notes: list[str]
 ) -> None:
-    absent = {name_key(name): name for name in classes if name not in names}
+    absent = [name for name in classes if name not in names]
     settled = {*classes, *(benchmark.classes if benchmark else ()), ""}
     pairs = [
-        f"{name} (like {absent[close]})"
+        f"{name} (like {close})"
         for name in sort_names(names - settled)[:1000]
-        if not is_integer(name) and not name[-1].isdigit()
-        for close in difflib.get_close_matches(name_key(name), absent, n=1, cutoff=0.85)
-        if close[:1] == name_key(name)[:1]
+        if (close := near_miss(name, absent))
     ]
     if pairs:
         notes.append(

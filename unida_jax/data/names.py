@@ -1,5 +1,6 @@
 """Comparing, ordering and quoting the names that people give to classes and folders."""
 
+import difflib
 import functools
 import re
 import unicodedata
@@ -61,6 +62,14 @@ def match_names(names: Iterable[str], classes: Iterable[str]) -> dict[str, str]:
         elif candidates:
             matches[name] = candidates[0]
     return matches
+
+
+def near_miss(name: str, others: Iterable[str], cutoff: float = 0.85) -> str | None:
+    """The one of `others` that `name` may misspell. Names that end in a number are meant so."""
+    keys = {name_key(other): other for other in others}
+    close = difflib.get_close_matches(name_key(name), keys, n=1, cutoff=cutoff)
+    is_alike = close and close[0][:1] == name_key(name)[:1] and not name[-1].isdigit()
+    return keys[close[0]] if is_alike else None
 
 
 def some(names: Iterable[str], limit: int = 10) -> str:

@@ -32,6 +32,26 @@ class Verdict(TypedDict, total=False):
     confused_classes: list[list[str]]
 
 
+class Cut(TypedDict):
+    """What comes of keeping only the predictions with some confidence, in percent."""
+
+    min_confidence: float
+    coverage: Score
+    expected: Score
+    """The precision that their confidences promise."""
+    precision: Score
+
+
+class SpotCheck(TypedDict):
+    """The accuracy on a random sample that a person answered, with its 95% interval."""
+
+    size: int
+    answered: int
+    accuracy: float
+    low: float
+    high: float
+
+
 class Result(Scores, Verdict):
     """The scores, and what needs no labels. Format 1 lacks the keys that are not required."""
 
@@ -46,3 +66,7 @@ class Result(Scores, Verdict):
     step: int
     unknown_groups: NotRequired[int | None]
     suggested_names: NotRequired[dict[str, str]]
+    answers: NotRequired[int]
+    new_classes: NotRequired[list[str]]
+    spot_check: NotRequired[SpotCheck | None]
+    trade_off: NotRequired[list[Cut]]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from unida_jax.data.names import some
 from unida_jax.evaluation.predictions import Predictions
-from unida_jax.evaluation.result import Verdict
+from unida_jax.evaluation.result import SpotCheck, Verdict
 
 FEWEST_ITEMS = 20
 """A smaller target shows too little of its domain."""
@@ -22,19 +22,25 @@ HEADLINES = {
 
 
 def judge(
-    predictions: Predictions, calibrated: bool, confused: Sequence[tuple[str, str]]
+    predictions: Predictions,
+    calibrated: bool,
+    confused: Sequence[tuple[str, str]],
+    check: SpotCheck | None = None,
 ) -> Verdict:
     """The verdict on a target's predictions.
 
     Args:
         calibrated: Whether the confidences were fitted for this kind of features.
         confused: The pairs of source classes that the features do not tell apart.
+        check: What a person found on a random sample.
     """
     size, accepted = len(predictions), int((~predictions.rejected).sum())
-    estimate = float(100 * predictions.confidence.mean(dtype=float))
+    judged = ~predictions.answered | predictions.answered.all()
+    estimate = float(100 * predictions.confidence[judged].mean(dtype=float))
     muddled = {name for pair in confused for name in pair}
     grave: list[str] = []
     mild: list[str] = []
+    notes: list[str] = []
     if size < FEWEST_ITEMS:
         grave.append(
             f"The target is too small to judge: it has {size} item{'s' if size > 1 else ''}, and"
@@ -51,6 +57,16 @@ def judge(
             f"The features cannot tell some of the source's own classes apart: {pairs}. Merge such"
             " classes, check their labels, or try another backbone."
         )
+    if check:
+        found = (
+            f"Your spot check of {check['answered']} items found {check['accuracy']:.0f}% right,"
+            f" so between {check['low']:.0f}% and {check['high']:.0f}% are."
+        )
+        is_belied = check["high"] < estimate
+        if check["accuracy"] < POOR:
+            grave.append(found)
+        else:
+            (mild if is_belied or check["accuracy"] < GOOD else notes).append(found)
 
     trust: Literal["high", "medium", "low"] = "high"
     if grave or estimate < POOR:
@@ -67,6 +83,6 @@ def judge(
         "estimated_accuracy": estimate,
         "estimate_is_rough": rough,
         "trust": trust,
-        "verdict": " ".join([HEADLINES[trust], *grave, *mild, f"{expectation}."]),
+        "verdict": " ".join([HEADLINES[trust], *grave, *mild, *notes, f"{expectation}."]),
         "confused_classes": [list(pair) for pair in confused],
     }

@@ -188,4 +188,4 @@ class UniOT(Method):
     def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
         cosines, potential = heads("classes", self.embed(heads, features)), rule["class_potential"]
         confidence = transport.log_peak_mass(cosines, potential) + rule["offset"]
-        return Decision.ranked(cosines + potential, -confidence)
+        return Decision.ranked((cosines + potential) / transport.EPSILON, -confidence)

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from unida_jax.errors import UserError
 from unida_jax.losses.geometry import unit
 from unida_jax.methods.context import Arrays, Features, Heads, Passes
+from unida_jax.methods.default.wording import SCALE
 from unida_jax.methods.interface.base import Decision, Untrained
 
 
@@ -31,4 +32,4 @@ class ZeroShot(Untrained):
 
     def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
         names, nouns = unit(features) @ rule["names"].T, unit(features) @ rule["nouns"].T
-        return Decision.ranked(names, nouns.max(axis=1) - names.max(axis=1))
+        return Decision.ranked(SCALE * names, nouns.max(axis=1) - names.max(axis=1))

@@ -1,22 +1,24 @@
 """A 2-D map of a sample of both domains."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
+from unida_jax.data.cache.row_cache import RowCache
 from unida_jax.data.task import Task
 from unida_jax.evaluation.predictions import Predictions
+from unida_jax.hashing import digest
+from unida_jax.platform.folders import cache_dir
 from unida_jax.reporting.charts import Axis
+from unida_jax.reporting.source_sample import ClassSample
 
 # The sample is too small to give more classes a cluster each.
 CLASSES = 40
 SOURCE_POINTS = 320
 TARGET_POINTS = 480
 LABEL_LENGTH = 18
-
-Embed = Callable[[Int[np.ndarray, " n"]], Float[np.ndarray, "n dim"]]
 
 
 @dataclass(frozen=True)
@@ -40,26 +42,26 @@ class FeatureMap:
 
 
 def feature_map(
-    task: Task, predictions: Predictions, features: Float[np.ndarray, "n dim"], embed_source: Embed
+    task: Task,
+    predictions: Predictions,
+    features: Float[np.ndarray, "n dim"],
+    samples: Sequence[ClassSample],
 ) -> FeatureMap:
     """Maps the most predicted classes, and unknown items. `features` are the whole target's."""
-    closest, rejected = predictions.closest_label, predictions.rejected
+    closest, rejected, count = predictions.closest_label, predictions.rejected, len(task.classes)
     shown, near_unknown = (
-        np.argsort(-np.bincount(closest[rows], minlength=len(task.classes)), kind="stable")[
-            :CLASSES
-        ]
+        np.argsort(-np.bincount(closest[rows], minlength=count)[:count], kind="stable")[:CLASSES]
         for rows in (~rejected, rejected)
     )
     eligible = np.where(rejected, np.isin(closest, near_unknown), np.isin(closest, shown))
     # The golden angle keeps any few successive hues far apart.
-    hues = {label: round(250 + 137.5 * rank) % 360 for rank, label in enumerate(shown)}
+    hues = np.round(250 + 137.5 * np.arange(len(predictions.classes))).astype(int) % 360
 
-    generator = np.random.default_rng(0)
-    members = [np.flatnonzero(task.source_labels == label) for label in shown]
-    share = SOURCE_POINTS // len(shown)
-    source = np.concatenate([generator.permutation(rows)[:share] for rows in members])
-    target = generator.permutation(np.flatnonzero(eligible))[:TARGET_POINTS]
-    points = tsne(np.concatenate([embed_source(source), features[target]]))
+    # In an order that answers do not change, so that the cached layout serves an update.
+    drawn, share = [samples[label] for label in sorted(shown)], SOURCE_POINTS // len(shown)
+    source, order = np.concatenate([x.rows[:share] for x in drawn]), task.target.content_order
+    target = order[(eligible | (closest >= count))[order]][:TARGET_POINTS]
+    points = _layout(np.concatenate([*(x.features[:share] for x in drawn), features[target]]))
     places = np.transpose([Axis.around(column).place(column) for column in points.T])
     source_places, target_places = np.split(places, [len(source)])
 
@@ -93,6 +95,19 @@ def tsne(features: Float[np.ndarray, "n dim"]) -> Float[np.ndarray, "n 2"]:
     perplexity = min(10, (len(features) - 1) / 2)
     quick = {"max_iter": 300, "angle": 0.8, "init": "random", "random_state": 0}
     return TSNE(metric="cosine", perplexity=perplexity, **quick).fit_transform(features)
+
+
+def _layout(features: Float[np.ndarray, "n dim"]) -> Float[np.ndarray, "n 2"]:
+    shape = SOURCE_POINTS + TARGET_POINTS, 2
+
+    def compute(_: np.ndarray) -> np.ndarray:
+        return np.resize(tsne(features), (1, *shape))
+
+    cache, key = (
+        RowCache(cache_dir() / "features" / "maps", shape, np.float32),
+        digest(features.data),
+    )
+    return cache.get([key], compute, chunk=1, description="Map", store=True)[0, : len(features)]
 
 
 def _free_label(wanted: Mark, placed: list[Mark]) -> list[Mark]:

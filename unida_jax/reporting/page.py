@@ -1,67 +1,71 @@
-"""report.html: one page about a run, which loads nothing from anywhere."""
+"""report.html: one page about a run, in which a person can answer. It loads nothing."""
 
+import base64
 import functools
-from collections.abc import Mapping, Sequence
-from pathlib import PurePath
+import hashlib
+from pathlib import Path, PurePath
 
 import jinja2
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from unida_jax.data.names import some
 from unida_jax.data.task import Task
 from unida_jax.evaluation.predictions import Predictions
-from unida_jax.evaluation.result import Result
-from unida_jax.reporting import charts, galleries
-from unida_jax.reporting.feature_map import Embed, feature_map
-from unida_jax.reporting.score_names import HEADLINES
-from unida_jax.reporting.thumbnails import thumbnails
-from unida_jax.runs.description import RunDescription
+from unida_jax.evaluation.summary import HEADLINES
+from unida_jax.reporting import charts
+from unida_jax.reporting.feature_map import feature_map
+from unida_jax.reporting.page_data import page_data
+from unida_jax.reporting.source_sample import Embed, sample_source
+from unida_jax.runs.run import Run
+
+ABSENT_SHARE = 0.25
+_SCRIPTS = ("elements.js", "answers.js", "questions.js", "shelves.js")
 
 
 def render_report(
-    *,
-    description: RunDescription,
-    result: Result,
-    history: Sequence[Mapping[str, float]],
-    task: Task,
-    predictions: Predictions,
-    features: Float[np.ndarray, "n dim"],
-    embed_source: Embed,
+    run: Run, task: Task, features: Float[np.ndarray, "n dim"], embed_source: Embed
 ) -> str:
-    """The page. Its size is bounded, whatever the number of items, classes and steps.
+    """The page of a run that has just finished. Its size is bounded, whatever that of the data.
 
     Args:
-        history: The rows of metrics.jsonl.
         features: The target's, as the method sees them.
         embed_source: Gives the same for a few source items, by their indices.
     """
-    classes = galleries.class_galleries(task, predictions)
-    groups = galleries.unknown_galleries(predictions)
-    shown = [gallery for gallery in classes if gallery.samples]
-    samples = [row for gallery in classes for row in gallery.samples]
-    samples += [row for group in groups for row in group.samples]
-    series = _series(task, predictions)
-    settings = description.config.fields
+    predictions, samples = run.predictions, sample_source(task, embed_source)
+    size, labels = len(task.classes), task.target_labels
+    counts = np.bincount(predictions.label, minlength=size)[:size]
+    truth = (
+        np.zeros(size, int) if labels is None else np.bincount(labels + 1, minlength=size + 1)[1:]
+    )
+    series, settings = _series(task, predictions), run.description.config.fields
+    folder = Path(__file__).with_name("templates")
+    script = "\n".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
     return _template().render(
         names=[PurePath(domain.name).name or domain.name for domain in (task.source, task.target)],
         task=task,
-        result=result,
-        predictions=predictions,
+        result=run.result,
+        changes=run.changes,
         unknown_count=int(predictions.rejected.sum()),
         headlines=HEADLINES,
-        classes=classes,
-        groups=groups,
-        suggested_names=predictions.suggested_names,
-        source_images=thumbnails(task.source, [gallery.source_sample for gallery in shown]),
-        target_images=thumbnails(task.target, samples),
+        absent=[
+            (task.classes[n], counts[n], truth[n]) for n in np.flatnonzero(seem_absent(counts))
+        ],
         series={name: int(members.sum()) for name, members in series.items()},
         histogram=charts.histogram(predictions.unknown_score, predictions.threshold, series),
-        map=feature_map(task, predictions, features, embed_source),
-        curves=charts.curves(history),
+        map=feature_map(task, predictions, features, samples),
+        curves=charts.curves(run.history),
         settings={name: value for name, value in settings.items() if value is not None},
-        versions=description.versions,
+        versions=run.description.versions,
+        data=page_data(run, task, samples),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def seem_absent(counts: Int[np.ndarray, " classes"]) -> Bool[np.ndarray, " classes"]:
+    """The classes with far fewer accepted items than the mean class that has any."""
+    return counts < max(1, ABSENT_SHARE * counts.sum() / max(1, np.count_nonzero(counts)))
 
 
 def _series(task: Task, predictions: Predictions) -> dict[str, Bool[np.ndarray, " n"]]:
@@ -83,4 +87,5 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": "{:,}".format, "some": some}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("report.html")

@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from unida_jax.errors import UserError
+from unida_jax.evaluation.summary import HEADLINES
 from unida_jax.reporting.markdown import pipe_table
-from unida_jax.reporting.score_names import HEADLINES
 from unida_jax.reporting.table_formats import Cell
 
 Measurement = dict[str, Any]

@@ -33,6 +33,11 @@ class Record:
         """False if a benchmark's domain had other than its official number of images."""
         return not any(note.endswith(UNOFFICIAL) for note in self.run.notes)
 
+    @property
+    def answered(self) -> bool:
+        """Whether a person's answers shaped the predictions."""
+        return bool(self.result and self.result.get("answers"))
+
     @cached_property
     def resolved(self) -> Fields:
         """The run's identity without its seed, which runs of one task must share in a row."""
@@ -40,7 +45,8 @@ class Record:
         data = json_digest([as_json(run.data), as_json(run.split)])[:8]
         # Random weights differ by seed.
         checksum = weights.digest[:8] if weights and weights.name != "none" else None
-        return {**run.settings, "checksum": checksum, "data": data, "oracle": run.oracle}
+        marks = {"oracle": run.oracle, "answered": self.answered or None}
+        return {**run.settings, "checksum": checksum, "data": data, **marks}
 
     def values(self, names: Iterable[str]) -> Fields:
         """Some of `resolved`."""
@@ -65,7 +71,8 @@ class Group(NamedTuple):
 
 def read_records(folder: Path) -> list[Record]:
     """Every run at any depth, in the order of their folders' names."""
-    return [Record(own.path, run, own.result(run.config.steps)) for own, run in find_runs(folder)]
+    found = find_runs(folder)
+    return [Record(own.path, run, own.settled().result(run.config.steps)) for own, run in found]
 
 
 def group_alike(records: Sequence[Record]) -> list[Group]:
@@ -92,7 +99,7 @@ def group_alike(records: Sequence[Record]) -> list[Group]:
 
 
 def _names(record: Record) -> list[str]:
-    return [*record.run.variant, "precision", "checksum", "oracle"]
+    return [*record.run.variant, "precision", "checksum", "oracle", "answered"]
 
 
 def _by_settings(records: Sequence[Record], more: Sequence[str]) -> list[Group]:

@@ -11,9 +11,9 @@ from unida_jax.config import Fields
 from unida_jax.data.benchmarks.catalogue import BENCHMARKS, Benchmark, DomainPair
 from unida_jax.data.names import some
 from unida_jax.errors import UserError, check_choice
+from unida_jax.evaluation.summary import HEADLINES
 from unida_jax.reporting.printed import printed_rows
 from unida_jax.reporting.records import Group, Record, group_alike, read_records
-from unida_jax.reporting.score_names import HEADLINES
 from unida_jax.reporting.table_formats import FORMATS, Cell, Table, TableRow
 from unida_jax.runs.folder import local_folder
 
@@ -21,6 +21,19 @@ logger = logging.getLogger(__name__)
 
 _COUNTS = ("split.common", "split.source_private", "split.target_private")
 _PAPERS_SETTINGS = {"backbone": "resnet50", "frozen": False, "image_size": 224}
+
+
+class Text(str):
+    """A string that a notebook or a prompt shows as it would be printed."""
+
+    __repr__ = str.__str__
+
+
+class MarkdownText(Text):
+    """A string that a notebook renders."""
+
+    def _repr_markdown_(self) -> str:
+        return str(self)
 
 
 def table(
@@ -40,7 +53,7 @@ def table(
         config = record.run.config
         blocks[config.benchmark, config.split.counts, metric or _metric(record)].append(record)
     tables = [_table(*key, blocks[key], printed) for key in sorted(blocks, key=str)]
-    return FORMATS[format](tables)
+    return (MarkdownText if format == "markdown" else Text)(FORMATS[format](tables))
 
 
 def _scored_records(folder: Path, metric: str | None) -> list[Record]:
@@ -97,6 +110,8 @@ def _table(
     notes = []
     if any(row.oracle for row in rows):
         notes.append("Oracle: training read the target's labels.")
+    if any(record.answered for record in records):
+        notes.append("With answers: a person labelled some target items, which are not scored.")
     if any(row.mean is None for row in rows):
         notes.append("A row has a mean only if the same seeds have a score in every task.")
     if unfinished := sum(record.result is None for record in records):
@@ -128,7 +143,7 @@ def _table(
 
 def _split_settings(groups: Sequence[Group]) -> tuple[Fields, list[Fields]]:
     """The notable settings that all rows share, and each row's others."""
-    in_headings = {"method", "benchmark", "oracle", *_COUNTS}
+    in_headings = {"method", "benchmark", "oracle", "answered", *_COUNTS}
     names = dict.fromkeys(n for group in groups for n in group.settings if n not in in_headings)
     rows = [group.uniform(names) for group in groups]
     varied = [name for name in names if len({repr(row.get(name)) for row in rows}) > 1]
@@ -170,9 +185,10 @@ def _row(
     seeds = scores[tasks[0]].keys()
     complete = all(by_seed.keys() == seeds for by_seed in scores.values())
     means = [statistics.fmean(x[seed] for x in scores.values()) for seed in seeds if complete]
+    answered = "with answers" if records[0].answered else ""
     return TableRow(
         method=records[0].run.config.method,
-        detail=_listed(settings),
+        detail=", ".join(filter(None, [_listed(settings), answered])),
         cells=[Cell.of(by_seed.values()) if by_seed else None for by_seed in scores.values()],
         mean=Cell.of(means) if means else None,
         seeds=len({record.run.config.seed for record in records}),

@@ -1,13 +1,17 @@
 """The one reader of a run's folder. It imports no JAX; `checkpoints.py` reads the arrays."""
 
 import contextlib
+import csv
+import io
 import json
 import logging
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from unida_jax.data.answers import Answer, filled_in
 from unida_jax.data.readers.image_folders import sub_folders
 from unida_jax.errors import UserError
 from unida_jax.evaluation.result import Result
@@ -26,7 +30,14 @@ PREDICTIONS = "predictions.csv"
 GROUPS = "unknown_groups.csv"
 REPORT = "report.html"
 RESULT = "result.json"
-OWN_FILES = (DESCRIPTION, CODE, METRICS, PARAMETERS, PREDICTIONS, GROUPS, REPORT, RESULT)
+QUESTIONS = "review.csv"
+SPOT_CHECK = "spot_check.csv"
+PREVIOUS = "previous"
+STAND_IN = ".before_update"
+OWN_FILES = (
+    *(DESCRIPTION, CODE, METRICS, PARAMETERS, PREDICTIONS, GROUPS, REPORT, RESULT),
+    *(QUESTIONS, SPOT_CHECK),
+)
 
 MetricsRow = dict[str, float]
 """A line of metrics.jsonl."""
@@ -51,6 +62,19 @@ class RunFolder:
     """A folder that holds a run, or may come to."""
 
     path: Path
+
+    def settled(self) -> "RunFolder":
+        """This folder or, until an update of it has ended, the copy of its state before that."""
+        return RunFolder(self.path / STAND_IN) if os.path.isdir(self.path / STAND_IN) else self  # noqa: PTH112
+
+    def typed_answers(self) -> list[Answer]:
+        """What a person has written into the run's own questions, which an update replaces."""
+        answers = []
+        for name in (QUESTIONS, SPOT_CHECK):
+            text = io.StringIO((self._read(name) or b"").decode(errors="replace"), newline="")
+            if any(row[2:] != [""] for row in [*filter(None, csv.reader(text))][1:]):
+                answers += filled_in(self.path / name)
+        return answers
 
     def description(self) -> RunDescription:
         """The content of config.json, of any released format."""
@@ -119,6 +143,7 @@ class RunFolder:
         result = self.result(step)
         grouped = bool(result and result.get("unknown_groups") is not None)
         names = (PREDICTIONS, REPORT, *([GROUPS] if grouped else []))
+        names += (QUESTIONS, SPOT_CHECK) if result and "answers" in result else ()
         return result is not None and all((self.path / name).is_file() for name in names)
 
     def owns(self, path: Path) -> bool:
@@ -153,9 +178,9 @@ def find_runs(root: Path) -> Iterator[tuple[RunFolder, RunDescription]]:
         seen.add(real)
         children = sub_folders(folder.path)
         if (folder.path / DESCRIPTION).is_file():
-            children = [child for child in children if child.name not in (CHECKPOINTS, EVENTS)]
+            children = [x for x in children if x.name not in (CHECKPOINTS, EVENTS, PREVIOUS)]
             try:
-                yield folder, folder.description()
+                yield folder, folder.settled().description()
             except UserError as error:
                 if not isinstance(error, NotARunError) or (folder.path / METRICS).exists():
                     logger.warning("Left out a run. %s", error)

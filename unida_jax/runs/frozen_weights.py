@@ -5,8 +5,6 @@ itself, and so is any copy of it.
 """
 
 import contextlib
-import os
-import shutil
 from pathlib import Path
 
 import filelock
@@ -15,6 +13,7 @@ import safetensors
 import safetensors.numpy
 from flax import traverse_util
 
+from unida_jax import files
 from unida_jax.errors import UserError
 from unida_jax.hashing import digest
 from unida_jax.methods.context import Arrays
@@ -48,10 +47,7 @@ def write(folder: RunFolder, variables: Arrays, weights: str, shared: Path | Non
         _ensure(original, variables, weights)
     partial = path.with_name(f".{FILE}.partial")
     partial.unlink(missing_ok=True)
-    try:
-        os.link(original, partial)
-    except OSError:  # Some file systems have no hard links.
-        shutil.copyfile(original, partial)
+    files.link_or_copy(original, partial)
     partial.replace(path)
     partial.unlink(missing_ok=True)  # Renaming a link onto the same file leaves both.
 

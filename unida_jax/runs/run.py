@@ -1,7 +1,11 @@
 """A trained run, fresh or loaded from its folder."""
 
+import dataclasses
+import functools
+import logging
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +13,28 @@ import numpy as np
 from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 
+from unida_jax import files
 from unida_jax.config import get_config
 from unida_jax.data.domain import Domain
+from unida_jax.data.readers.list_syntax import parse_list
 from unida_jax.data.task import Task, load_inputs, load_target
 from unida_jax.errors import UserError
 from unida_jax.evaluation.predictions import Predictions
+from unida_jax.evaluation.reliability import check_confidence, trade_off
 from unida_jax.evaluation.result import Result
+from unida_jax.evaluation.summary import summary
 from unida_jax.runs import checkpoints, frozen_weights
 from unida_jax.runs.assembly import build_model, stored_method
 from unida_jax.runs.description import RunDescription
-from unida_jax.runs.folder import MetricsRow, RunFolder, local_folder
+from unida_jax.runs.folder import QUESTIONS, MetricsRow, RunFolder, local_folder
+from unida_jax.runs.ledger import Ledger
 from unida_jax.runs.request import Request
+from unida_jax.runs.review import Review
+from unida_jax.runs.sorting import check_sorting, sort_images
 from unida_jax.training import devices
 from unida_jax.training.model import Model
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False, repr=False)
@@ -35,9 +48,15 @@ class Run:
     result: Result | None = None
     """The content of result.json, once training has finished."""
     rows: list[MetricsRow] | None = None
+    ledger: Ledger = field(default_factory=Ledger)
+    review: Review | None = None
+    """Only in the process that finished the run."""
+    changes: Sequence[str] = ()
+    """What this process's update changed, in sentences."""
 
     def __repr__(self) -> str:
-        return f"Run({self.description.config.method}, step {self.step}, workdir={self.workdir})"
+        title = f"Run({self.description.config.method}, step {self.step}, workdir={self.workdir})"
+        return "\n".join([title, *self.changes, *(summary(self.result) if self.result else [])])
 
     @property
     def config(self) -> ConfigDict:
@@ -46,8 +65,30 @@ class Run:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """The source classes."""
-        return tuple(self.model.classes)
+        """The source classes, then those that answers have added."""
+        return (*self.model.classes, *self.model.amendments.new_classes)
+
+    @property
+    def answers(self) -> dict[str, str]:
+        """Each answered item's label, by the path under which it was answered."""
+        return dict(self.ledger.answers.values())
+
+    @functools.cached_property
+    def predictions(self) -> Predictions:
+        """Of the run's own target. A loaded run reads that again."""
+        if self.review:
+            return self.review.predictions
+        return self._predict(self.read_task().target, None, store=True)
+
+    @property
+    def questions(self) -> Predictions:
+        """The items of review.csv: those most worth an answer, best first."""
+        if self.review:
+            return self.predictions[list(self.review.questions)]
+        assert self.workdir
+        rows = {path: row for row, path in enumerate(self.predictions.path)}
+        paths = (files.unguarded(path) for path, _ in parse_list(self.workdir / QUESTIONS))
+        return self.predictions[[rows[path] for path in paths if path in rows]]
 
     @property
     def history(self) -> list[MetricsRow]:
@@ -61,27 +102,58 @@ class Run:
         with devices.numerics(self.description.config.precision):
             return self.model.embed(self._read(images, **reading), store=False)
 
-    def predict(self, images: Any, threshold: float | None = None, **reading: Any) -> Predictions:
+    def predict(
+        self,
+        images: Any,
+        threshold: float | None = None,
+        *,
+        min_confidence: float = 0.0,
+        sort_into: str | Path | None = None,
+        **reading: Any,
+    ) -> Predictions:
         """Labels each item, or calls it unknown.
 
         Args:
             images: The path of a folder, an image, a list or an .npz file; a sequence of paths or
                 PIL images; or an array of images or embeddings.
             threshold: Replaces the run's own. An item is unknown if its score is above it.
+            min_confidence: An item with less gets the empty prediction "".
+            sort_into: A new folder, for a copy of each image under its prediction.
             **reading: `root`, the folder that a list's paths start from, and `skip_unreadable`.
         """
         if threshold is not None and math.isnan(threshold):
             raise UserError("The threshold must be a number, not NaN.")
-        return self._predict(self._read(images, **reading), threshold, store=False)
+        check_confidence(min_confidence)
+        if sort_into:
+            self._check_sorting(sort_into, *([images] if isinstance(images, str | Path) else []))
+        domain = self._read(images, **reading)
+        found = self._predict(domain, threshold, store=False)
+        predictions = dataclasses.replace(found, min_confidence=min_confidence)
+        if sort_into:
+            sort_images(domain, predictions, Path(sort_into).expanduser())
+        return predictions
 
-    def evaluate(self, target: str | Path | None = None, **fields: Any) -> Result:
+    def predict_proba(self, images: Any, **reading: Any) -> Float[np.ndarray, "n classes+1"]:
+        """The probability of each of `classes`, and last of unknown. See `predict`."""
+        return self.predict(images, **reading).probabilities
+
+    def sort_into(self, folder: str | Path) -> None:
+        """Copies the target's images into a new folder, each under its prediction."""
+        self._check_sorting(folder)
+        sort_images(self.read_task().target, self.predictions, Path(folder).expanduser())
+
+    def evaluate(
+        self, target: str | Path | None = None, *, min_confidence: float = 0.0, **fields: Any
+    ) -> Result:
         """Predicts and scores the run's target again, or another one.
 
+        `min_confidence` is one more level for the result's `trade_off`.
         `fields` replace those of the config that say how to read the data, such as `data_dir`.
         """
+        check_confidence(min_confidence)
         if target is None:
             task = self.read_task(**fields)
-            if task.classes != self.classes:
+            if task.classes != self.description.classes:
                 raise UserError(
                     "The source's classes have changed since training. Name the target to "
                     "evaluate, as in --target=FOLDER."
@@ -93,12 +165,13 @@ class Run:
                 str(target),
                 benchmark=request["benchmark"],
                 data_dir=request.data_dir,
-                classes=self.classes,
+                classes=self.description.classes,
                 split=self.description.split,
                 root=fields.get("target_root"),
                 skip_unreadable=request["skip_unreadable"],
             )
-        return self.summarise(self._predict(domain, None, store=True), labels, skipped)
+        predictions = self._predict(domain, None, store=True)
+        return self.summarise(predictions, labels, skipped, min_confidence, target is None)
 
     def read_task(self, **fields: Any) -> Task:
         """The run's source and target, read again, with their labels."""
@@ -109,24 +182,30 @@ class Run:
         predictions: Predictions,
         labels: Int[np.ndarray, " n"] | None,
         skipped: tuple[str, ...],
+        min_confidence: float = 0.0,
+        is_own_target: bool = True,
     ) -> Result:
         """The content of result.json."""
         noise = [row["noise_rate"] for row in self.history if "noise_rate" in row]
-        groups = predictions.group
+        groups, check = predictions.group, self.ledger.spot_check if is_own_target else None
         return {
             **predictions.scores(labels),
-            **self.model.verdict(predictions),
+            **self.model.verdict(predictions, check),
             "noise_rate": float(100 * np.mean(noise)) if noise else None,
             "rejected": float(100 * predictions.rejected.mean()),
             "threshold": predictions.threshold,
             "items": len(predictions),
-            "labelled_items": 0 if labels is None else int((labels >= 0).sum()),
+            "labelled_items": int((predictions.scored_labels(labels) >= 0).sum()),
             "skipped": list(skipped),
             "method": self.description.config.method,
             "oracle": self.description.oracle,
             "step": self.step,
             "unknown_groups": None if groups is None else len(set(groups[predictions.rejected])),
             "suggested_names": {str(n): name for n, name in predictions.suggested_names.items()},
+            "answers": len(self.ledger.answers),
+            "new_classes": list(predictions.new_classes),
+            "spot_check": check,
+            "trade_off": trade_off(predictions, labels, [min_confidence]),
         }
 
     def _read(self, images: Any, **reading: Any) -> Domain:
@@ -134,16 +213,27 @@ class Run:
 
     def _predict(self, domain: Domain, threshold: float | None, store: bool) -> Predictions:
         with devices.numerics(self.description.config.precision):
-            return self.model.predict(domain.paths, self.model.embed(domain, store), threshold)
+            features = self.model.embed(domain, store)
+            return self.model.predict(domain.paths, features, threshold, domain.digests)
+
+    def _check_sorting(self, folder: str | Path, *inputs: str | Path) -> None:
+        config = self.description.config
+        check_sorting(Path(folder).expanduser(), [config.source, config.target, *inputs])
 
 
 def load(workdir: str | Path) -> Run:
     """Opens a run folder at its newest checkpoint that is not damaged."""
-    folder = RunFolder(local_folder(workdir))
+    path = local_folder(workdir)
+    if (folder := RunFolder(path).settled()).path != path:
+        logger.warning("An update of %s has not ended, so this is the run as it was before.", path)
     description = folder.description()
     method, checkpoint = stored_method(description), checkpoints.load(folder)
     variables = checkpoint.model.get("frozen_backbone")  # Where format 1 keeps it.
     if description.pretrained and description.config.frozen and not variables:
         variables = frozen_weights.read(folder, description.pretrained.digest)
     model = build_model(description, method, checkpoint.model, variables)
-    return Run(description, model, checkpoint.step, folder.path, folder.result(checkpoint.step))
+    step, ledger = checkpoint.step, Ledger.read(folder, checkpoint.step)
+    if ledger.step != step:  # Training has gone on, and applies the answers again when it ends.
+        ledger = Ledger()
+    model = dataclasses.replace(model, amendments=ledger.amendments)
+    return Run(description, model, step, folder.path, folder.result(step), ledger=ledger)

@@ -13,7 +13,6 @@ from clu import parameter_overview
 
 from unida_jax import files
 from unida_jax.errors import UserError
-from unida_jax.evaluation.predictions import Predictions
 from unida_jax.evaluation.result import Result
 from unida_jax.hashing import json_digest
 from unida_jax.platform import hosts
@@ -24,6 +23,8 @@ from unida_jax.runs.description import RunDescription
 from unida_jax.runs.folder import MetricsRow, RunFolder
 from unida_jax.runs.formats import FORMAT_VERSION
 from unida_jax.runs.planning import RunPlan
+from unida_jax.runs.review import Review
+from unida_jax.runs.snapshot import roll_back
 from unida_jax.training.model import Model
 from unida_jax.training.state import TrainState
 
@@ -43,8 +44,8 @@ class RunWriter:
     sweep: Path | None = None
 
     @contextlib.contextmanager
-    def claim(self, run: RunDescription) -> Iterator[RunDescription | None]:
-        """Holds the folder against other processes, and gives the run that `run` carries on.
+    def claim(self) -> Iterator[RunDescription | None]:
+        """Holds the folder against other processes, and gives the run that is in it.
 
         The system frees the folder if this process dies.
         """
@@ -52,16 +53,29 @@ class RunWriter:
             with hosts.together():
                 if hosts.is_first():
                     held.enter_context(self._lock())
-            earlier = self.folder.earlier_run()
-            if earlier:
-                self._check_same_run(earlier, run)
-            yield earlier
+                    roll_back(self.folder)
+            yield self.folder.earlier_run()
             hosts.gather(0)  # The others must not go on to read what the first is still writing.
+
+    def drop_checkpoints(self) -> None:
+        """For an update, whose data the stored rule does not fit."""
+        with hosts.together():
+            for step in self.folder.saved_steps() if hosts.is_first() else ():
+                shutil.rmtree(self.folder.path / names.CHECKPOINTS / str(step))
 
     def keep_weights(self, plan: RunPlan) -> None:
         """Writes a frozen run's backbone."""
+        # An update leaves checking the file, which takes a second, to whoever loads it.
+        is_kept = (
+            self.folder.path / names.STAND_IN / names.CHECKPOINTS / frozen_weights.FILE
+        ).exists()
         with hosts.together():
-            if hosts.is_first() and plan.backbone and plan.description.config.frozen:
+            if (
+                hosts.is_first()
+                and plan.backbone
+                and plan.description.config.frozen
+                and not is_kept
+            ):
                 shared = self.sweep / SHARED_WEIGHTS if self.sweep else None
                 weights = plan.backbone.origin["digest"]
                 frozen_weights.write(self.folder, plan.backbone.variables, weights, shared)
@@ -122,9 +136,14 @@ class RunWriter:
         ):
             yield writer
 
-    def finish(self, predictions: Predictions, report: str, result: Result) -> None:
+    def finish(self, review: Review, report: str, result: Result) -> None:
         """Writes the outputs. Only the first host calls this."""
+        predictions = review.predictions
+        review.ledger.write(self.folder)
         files.write_csv(self.folder.path / names.PREDICTIONS, predictions.csv_text())
+        unchecked = [row for row in review.spot_check if not predictions.answered[row]]
+        for name, rows in ((names.QUESTIONS, review.questions), (names.SPOT_CHECK, unchecked)):
+            files.write_csv(self.folder.path / name, predictions[rows].questions_csv_text())
         if predictions.group is not None:
             files.write_csv(self.folder.path / names.GROUPS, predictions.groups_csv_text())
         self._write(names.REPORT, report)
@@ -134,7 +153,8 @@ class RunWriter:
         if hosts.is_first():
             files.write_text(self.folder.path / name, text)
 
-    def _check_same_run(self, earlier: RunDescription, run: RunDescription) -> None:
+    def check_same_run(self, earlier: RunDescription, run: RunDescription) -> None:
+        """Refuses a run that is not `earlier`, carried on."""
         path = self.folder.path
         if differences := run.differences(earlier):
             lines = "".join(f"\n  {line}" for line in differences)

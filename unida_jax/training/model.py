@@ -1,12 +1,11 @@
 """Everything that a prediction needs: the network's variables, the method and its rule."""
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -15,10 +14,12 @@ from unida_jax.data.domain import Domain
 from unida_jax.data.views import Augmentation
 from unida_jax.errors import UserError
 from unida_jax.evaluation.predictions import Predictions
-from unida_jax.evaluation.result import Verdict
+from unida_jax.evaluation.result import SpotCheck, Verdict
 from unida_jax.evaluation.verdict import judge
 from unida_jax.methods.context import Arrays, Heads, Words
-from unida_jax.methods.interface.base import BACKBONE, Decision, Method
+from unida_jax.methods.interface.base import BACKBONE, Method
+from unida_jax.methods.review.amendments import Amendments, amend, score_ends
+from unida_jax.methods.review.beliefs import Beliefs
 from unida_jax.models.heads import Adapter
 from unida_jax.training.extractor import Extractor, Load
 from unida_jax.training.feature_cache import PLAIN, FrozenBackbone
@@ -41,6 +42,7 @@ class Model:
     params: Arrays = field(default_factory=dict)
     statistics: Arrays = field(default_factory=dict)
     rule: Arrays = field(default_factory=dict)
+    amendments: Amendments = field(default_factory=Amendments)
 
     @property
     def heads(self) -> Heads:
@@ -67,13 +69,14 @@ class Model:
         backbone = self.frozen_backbone
         features = backbone.features(domain, view, copy, store) if backbone else domain.features
         assert features is not None
-        return standardise(features, self.standardiser) if self.standardiser else features
+        return standardise(features, self.standardiser)
 
     def adapt(self, features: Float[np.ndarray, "n dim"]) -> Float[np.ndarray, "n dim"]:
         """A frozen run's adapter, if it has trained one."""
         if BACKBONE not in self.params:
             return features
-        return _in_chunks(_adapt, self.params[BACKBONE], features)
+        params = jax.device_put(self.params[BACKBONE], jax.local_devices()[0])
+        return _in_chunks(functools.partial(_adapt, params), features)
 
     def tuned_features(
         self,
@@ -93,48 +96,91 @@ class Model:
             variables, load, indices, view, seed, np.arange(len(indices))
         )
 
-    def predict(
-        self,
-        paths: Sequence[str],
-        features: Float[np.ndarray, "n dim"],
-        threshold: float | None = None,
-    ) -> Predictions:
-        """The rule's verdict on each row of `embed`, for seen and new items alike."""
+    def believe(self, features: Float[np.ndarray, "n dim"], points: bool = False) -> Beliefs:
+        """The rule's verdict on each row of `embed`, with what answers about others imply."""
+        arrays = jax.device_put(self.decision_arrays, jax.local_devices()[0])
+
+        def chunk(rows: np.ndarray) -> Beliefs:
+            beliefs = jax.device_get(_believe(self.method, arrays, rows))
+            # In NumPy, since the number of answers would otherwise call for another compilation.
+            beliefs = self.amend(beliefs, rows, self.amendments.arrays)
+            return beliefs if points else beliefs._replace(point=None)
+
+        return _in_chunks(chunk, features)
+
+    @property
+    def decision_arrays(self) -> tuple[Arrays, Arrays, Arrays]:
+        """The parameters and statistics of the method's own heads, and its rule."""
         own = self.method.heads()
         params, statistics = (
             {name: group for name, group in groups.items() if name in own}
             for groups in (self.params, self.statistics)
         )
-        decide = functools.partial(_decide, self.method)
-        decision = _in_chunks(decide, (params, statistics, self.rule), features)
-        scores = decision.unknown_score
+        return params, statistics, self.rule
+
+    def amended(self, **arrays: Any) -> "Model":
+        """With more of `Amendments.arrays`."""
+        arrays = self.amendments.arrays | arrays
+        return replace(self, amendments=replace(self.amendments, arrays=arrays))
+
+    def amend(self, beliefs: Beliefs, features: Any, arrays: Arrays) -> Beliefs:
+        """`amendments.amend`, with this model's classes and scale of scores."""
+        return amend(beliefs, features, arrays, len(self.amendments.new_classes), self._ends)
+
+    def predict(
+        self,
+        paths: Sequence[str],
+        features: Float[np.ndarray, "n dim"],
+        threshold: float | None = None,
+        digests: Iterable[str] = (),
+    ) -> Predictions:
+        """For seen and new items alike. One whose digest has an answer gets that answer."""
+        closest, scores, probabilities, runner_up, group, _ = self.believe(features)
         if not np.isfinite(scores).all():
             path = paths[int(np.argmin(np.isfinite(scores)))]
             raise UserError(
                 f"The unknown score of {path} is not finite. Check that item's values, or train "
                 "again with a lower learning_rate."
             )
-        threshold = float(self.rule["threshold"] if threshold is None else threshold)
+        classes, answers = (*self.classes, *self.amendments.new_classes), self.amendments.answers
+        answered = np.zeros(len(paths), bool)
+        for row, digest in enumerate(digests if answers else ()):
+            if (label := answers.get(digest)) is not None:
+                answered[row], scores[row] = True, self._ends[label == len(classes)]
+                probabilities[row] = np.arange(len(classes) + 1) == label
+                if label not in (len(classes), closest[row]):
+                    if runner_up is not None:
+                        runner_up[row] = closest[row]
+                    closest[row] = label
         return Predictions(
             path=paths,
-            classes=self.classes,
-            closest_label=decision.closest_class,
+            classes=classes,
+            closest_label=closest,
             unknown_score=scores,
-            threshold=threshold,
-            chances=decision.chances,
-            runner_up_label=decision.runner_up,
-            group=decision.group,
-            group_names=self.method.findings(self.rule).group_names,
+            threshold=float(self.rule["threshold"] if threshold is None else threshold),
+            probabilities=probabilities,
+            runner_up_label=runner_up,
+            group=group,
+            group_names=self.group_names,
+            new_classes=self.amendments.new_classes,
+            has_answer=answered,
         )
 
-    def verdict(self, predictions: Predictions) -> Verdict:
+    @property
+    def group_names(self) -> Mapping[int, str]:
+        """The suggested name of each unknown group that has one."""
+        if self.amendments.group_names is not None:
+            return self.amendments.group_names
+        return {n: x for n, x in enumerate(self.method.findings(self.rule).group_names) if x}
+
+    def verdict(self, predictions: Predictions, check: SpotCheck | None = None) -> Verdict:
         """How far to trust these predictions."""
         findings = self.method.findings(self.rule)
         confused = [(self.classes[a], self.classes[b]) for a, b in findings.confused]
         # Calibration holds at the size that the published weights were trained at.
         backbone = self.frozen_backbone
         resized = backbone and backbone.has_words and backbone.extractor.is_resized
-        return judge(predictions, findings.calibrated and not resized, confused)
+        return judge(predictions, findings.calibrated and not resized, confused, check)
 
     def words(self) -> Words | None:
         """`Passes.words`. A trained adapter moves the features away from the texts."""
@@ -142,6 +188,10 @@ class Model:
         if backbone is None or not backbone.has_words or BACKBONE in self.params:
             return None
         return load_words(backbone.digest, backbone.origin, self.classes)
+
+    @property
+    def _ends(self) -> tuple[float, float]:
+        return score_ends(float(self.rule["threshold"]), self.method.score_width)
 
     def _check_kind(self, domain: Domain) -> None:
         def describe(width: int | None) -> str:
@@ -161,21 +211,17 @@ def _adapt(params: Arrays, features: jax.Array) -> Any:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _decide(method: Method, arrays: tuple[Arrays, Arrays, Arrays], features: jax.Array) -> Decision:
+def _believe(method: Method, arrays: tuple[Arrays, Arrays, Arrays], features: jax.Array) -> Beliefs:
     params, statistics, rule = arrays
     decision = method.decide(Heads(method.heads(), params, statistics), rule, features)
-    if decision.chances is not None:
-        return decision
-    unknown = jax.nn.sigmoid((decision.unknown_score - rule["threshold"]) / method.score_width)
-    return decision._replace(chances=jnp.stack([1 - unknown, unknown], axis=1))
+    return Beliefs.of(decision, method.setting.num_classes, rule["threshold"], method.score_width)
 
 
-def _in_chunks(function: Callable[[Any, Any], Any], arrays: Any, rows: np.ndarray) -> Any:
+def _in_chunks(function: Callable[[np.ndarray], Any], rows: np.ndarray) -> Any:
     """Applies a row-wise function in one fixed shape, so a row's bits ignore its company."""
-    arrays = jax.device_put(arrays, jax.local_devices()[0])
     parts = []
     with jax.default_matmul_precision("highest"):
         for start in range(0, len(rows), _ROWS):
             chunk = np.resize(rows[start : start + _ROWS], (_ROWS, rows.shape[1]))
-            parts.append(jax.device_get(function(arrays, chunk)))
+            parts.append(jax.device_get(function(chunk)))
     return jax.tree.map(lambda *pieces: np.concatenate(pieces)[: len(rows)], *parts)

@@ -38,7 +38,17 @@ def standardise(
     features: Float[np.ndarray, "n dim"], standardiser: Arrays
 ) -> Float[np.ndarray, "n dim"]:
     """Applies the result of `fit_standardiser`, and shortens rows that are absurdly long."""
+    if not standardiser:
+        return features
     shifted = features - standardiser["shift"].astype(np.float32)
     largest = np.maximum(shifted.max(axis=1), -shifted.min(axis=1)).astype(np.float64).clip(1e-300)
     shifted *= np.minimum(standardiser["scale"], OUTLIER * TYPICAL_LENGTH / largest)[:, None]
     return shifted
+
+
+def unstandardise(
+    features: Float[np.ndarray, "*n dim"], standardiser: Arrays
+) -> Float[np.ndarray, "*n dim"]:
+    """Undoes `standardise`."""
+    original = features / standardiser.get("scale", 1) + standardiser.get("shift", 0)
+    return original.astype(np.float32)

@@ -71,15 +71,17 @@ def _label_names(name: str, labels: ArrayLike, count: int) -> list[str]:
             f"{name} has {count:,} embeddings, but labels of shape {column.shape}. "
             "Give one class name or integer for each row."
         )
+    return [label_text(label) for label in column.ravel().tolist()]
 
-    def text(label: object) -> str:
-        if isinstance(label, bytes):
-            return label.decode(errors="backslashreplace")
-        if label is None or label != label:
-            return ""
-        return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
-    return [text(label) for label in column.ravel().tolist()]
+def label_text(label: object) -> str:
+    """A label in memory as a class name; "" for a gap, however the caller's library marks one."""
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
+    if label is None or (not isinstance(label, str) and str(label) in ("nan", "<NA>", "NaT")):
+        return ""
+    is_whole = isinstance(label, float | np.floating) and label.is_integer()
+    return str(int(label) if is_whole else label)  # type: ignore[call-overload]
 
 
 def list_images(name: str, images: Sequence[Image.Image], labels: Sequence[str] = ()) -> Inventory:

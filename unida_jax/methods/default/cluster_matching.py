@@ -94,8 +94,9 @@ class ClusterMatching(Untrained):
             closest_class=rule["owners"][found.kind],
             unknown_score=scores,
             group=(found.clusters @ rule["groups"].T).argmax(axis=1),
-            runner_up=rule["owners"][evidence.lead(rule, found.affinities, found.kind)[1]],
+            logits=evidence.class_logits(rule, found),
             chances=chances,
+            point=directions(found.smoothed),
         )
 
     def findings(self, rule: Arrays) -> Findings:

@@ -16,6 +16,8 @@ BEYOND_CHANCE, CREDIBLE = 5.0, 1.5
 """For one row, and for a whole target, in standard deviations of what random numbers would get."""
 MOST_COHESION = 0.75
 """Beyond this, neighbours are alike because the target is dense, not its features sharp."""
+SMOOTHED_WEIGHT, OWN_WEIGHT = 6, 12
+"""From the cosines of the smoothed image, and of the image alone, to logits."""
 _SAMPLE = 5_000
 
 
@@ -36,11 +38,19 @@ def references(rule: Arrays, source: Rows, target: Rows, words: Words | None) ->
     return found
 
 
-def lead(rule: Arrays, values: Rows, kind: Rows) -> tuple[Rows, Rows]:
-    """How far the value of each row's kind is above those of other classes, and the next kind."""
+def lead(rule: Arrays, values: Rows, kind: Rows) -> Rows:
+    """How far the value of each row's kind is above those of other classes."""
     xp = values.__array_namespace__()
     others = xp.where(rule["owners"] != rule["owners"][kind][:, None], values, -2.0)
-    return values[xp.arange(len(kind)), kind] - others.max(axis=1), others.argmax(axis=1)
+    return values[xp.arange(len(kind)), kind] - others.max(axis=1)
+
+
+def class_logits(rule: Arrays, found: Located) -> Rows:
+    """Which class an image is of, if not of its closest."""
+    xp, own = found.match.__array_namespace__(), directions(found.alone) @ rule["classes"].T
+    owned = rule["owners"][:, None] == xp.arange(len(rule["confusions"]))
+    powers = xp.exp(SMOOTHED_WEIGHT * found.affinities + OWN_WEIGHT * own)
+    return xp.log(powers @ owned.astype(powers.dtype))
 
 
 def of_images(rule: Arrays, found: Located) -> Arrays:
@@ -50,8 +60,8 @@ def of_images(rule: Arrays, found: Located) -> Arrays:
     quantities = {
         "match": found.match,
         "standing": found.standing.clip(-0.5, 1.2),
-        "margin": lead(rule, directions(found.smoothed) @ rule["classes"].T, kind)[0],
-        "own_margin": lead(rule, directions(found.alone) @ rule["classes"].T, kind)[0],
+        "margin": lead(rule, directions(found.smoothed) @ rule["classes"].T, kind),
+        "own_margin": lead(rule, directions(found.alone) @ rule["classes"].T, kind),
         "isolation": (1 + found.company) ** -0.5,
         "likeness": (directions(uncentred) * rule["uncentred"][kind]).sum(axis=1),
     }

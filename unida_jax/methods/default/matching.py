@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Int
 
@@ -17,6 +16,7 @@ from unida_jax.methods.default.target_graph import (
     averager,
     directions,
     effective_count,
+    nearest,
     neighbour_count,
 )
 
@@ -112,7 +112,7 @@ def locate(rule: Arrays, features: Rows) -> Located:
     )
     rows = (directions(features) - rule["centre"]) @ whitener
     count = min(MOST_NEIGHBOURS, len(anchors))
-    cosines, neighbours = _top(directions(rows) @ anchors.T, count)
+    cosines, neighbours = nearest(directions(rows) @ anchors.T, count)
     weights = affinity(cosines) * (xp.arange(count) < rule["neighbours"])
     # An image unlike any that the target held borrows little, and stays itself.
     borrowed = (weights[:, None] @ smooth[neighbours])[:, 0]
@@ -139,16 +139,6 @@ def locate(rule: Arrays, features: Rows) -> Located:
         match=xp.where(clear, own_match, match),
         standing=xp.where(clear, xp.maximum(own_standing, standing), standing),
     )
-
-
-def _top(cosines: Rows, count: int) -> tuple[Rows, Rows]:
-    """Each row's largest entries, in descending order, and their places."""
-    if not isinstance(cosines, np.ndarray):
-        return jax.lax.top_k(cosines, count)
-    places = np.argpartition(cosines, -count, axis=1)[:, -count:]
-    order = np.argsort(-np.take_along_axis(cosines, places, axis=1), axis=1)
-    places = np.take_along_axis(places, order, axis=1)
-    return np.take_along_axis(cosines, places, axis=1), places
 
 
 def _clusters(points: Rows, landmarks: Rows) -> tuple[Rows, Rows]:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
@@ -27,6 +28,16 @@ def affinity(cosines: Rows) -> Rows:
     """How much one image counts for another: the fourth power of a positive cosine."""
     squares = cosines.clip(0) ** 2
     return squares * squares
+
+
+def nearest(cosines: Rows, count: int) -> tuple[Rows, Rows]:
+    """Each row's largest entries, in descending order, and their places."""
+    if not isinstance(cosines, np.ndarray):
+        return jax.lax.top_k(cosines, count)
+    places = np.argpartition(cosines, -count, axis=1)[:, -count:]
+    order = np.argsort(-np.take_along_axis(cosines, places, axis=1), axis=1)
+    places = np.take_along_axis(places, order, axis=1)
+    return np.take_along_axis(cosines, places, axis=1), places
 
 
 def averager(labels: Int[np.ndarray, " n"], weights: Float[np.ndarray, " n"], count: int) -> Any:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
-import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 
@@ -102,20 +101,21 @@ class Decision(NamedTuple):
     unknown_score: Float[Array, " batch"]
     group: Int[Array, " batch"] | None = None
     """Which group of unknown images the row would belong to, if the method forms groups."""
-    runner_up: Int[Array, " batch"] | None = None
-    """The second likeliest source class."""
+    logits: Float[Array, "batch classes"] | None = None
+    """They rank the other source classes, and share out the chance that the closest is wrong."""
     chances: Float[Array, "batch 2"] | None = None
     """That the closest class is right, and that the row is unknown. Left out, they are guessed
-    from the score's distance to the threshold."""
+    from the logits, and from the score's distance to the threshold."""
+    point: Float[Array, "batch dim"] | None = None
+    """Unit rows whose cosine is near 1 for images of one kind. A person's answers spread by them.
+    Left out, they are the features, averaged with their neighbours in the target."""
 
     @classmethod
     def ranked(
         cls, logits: Float[Array, "batch classes"], unknown_score: Float[Array, " batch"]
     ) -> "Decision":
-        """With the two best classes of some logits."""
-        closest = logits.argmax(axis=1)
-        others = jnp.where(jnp.arange(logits.shape[1]) == closest[:, None], -jnp.inf, logits)
-        return cls(closest, unknown_score, runner_up=others.argmax(axis=1))
+        """With the best class of some logits as the closest."""
+        return cls(logits.argmax(axis=1), unknown_score, logits=logits)
 
 
 class Findings(NamedTuple):

@@ -1,0 +1,1 @@
+"""Learning from a person after any method has decided: what to ask, and what follows."""
