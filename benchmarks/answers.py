@@ -118,19 +118,16 @@ def main(arguments: list[str] | None = None) -> None:
     request = Request.of("adapt", backbone=options.backbone, method=options.method, progress=False)
     suite = Suite(options.data_dir, options.seeds, options.rows, options.each, options.pairs)
     planner, random = Planner(), np.random.default_rng(0)
-    cases = np.zeros(len(suite.rows))
     sums: dict[str, np.ndarray] = collections.defaultdict(lambda: np.zeros((len(suite.rows), 2)))
     for case in tqdm([x for x in suite.cases() if x.kind != UNRELATED], leave=False, disable=None):
-        cases[suite.rows.index(case.row)] += 1
         figures = [*errors_removed(Trial(planner.plan(request, case.task())), random)]
         figures += naming(planner, request, case, random) if case.kind == "general" else []
         for name, *parts in figures:
             sums[name][suite.rows.index(case.row)] += parts
-    lines = [["", *suite.rows, "Mean", "Pooled"]]
+    lines = [["", *suite.rows, "Mean"]]
     for name, totals in sums.items():
         shares = 100 * totals[:, 0] / totals[:, 1].clip(1e-9)
-        pooled = 100 * (totals[:, 0] / cases).sum() / (totals[:, 1] / cases).sum().clip(1e-9)
-        lines.append([name, *(f"{share:.0f}" for share in (*shares, shares.mean(), pooled))])
+        lines.append([name, *(f"{share:.0f}" for share in (*shares, shares.mean()))])
     print(pipe_table(lines))
 
 

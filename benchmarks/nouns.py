@@ -5,7 +5,7 @@ python -m benchmarks.nouns
 
 import numpy as np
 
-from unida_jax.models import backbones, text
+from unida_jax.models import backbones, model_files, text
 
 
 def main() -> None:
@@ -13,8 +13,8 @@ def main() -> None:
     prompts = [text.PROMPT.format(noun) for noun in (*text.nouns(), *text.BLANKS)]
     for tower in text.TOWERS.values():
         origin = backbones.BACKBONES[tower.backbone].pretrained
-        names = backbones.WEIGHTS_FILE, text.TOKENIZER_FILE
-        files = [backbones.model_file(origin, name) for name in names]
+        names = model_files.WEIGHTS_FILE, text.TOKENIZER_FILE
+        files = [model_files.model_file(origin, name) for name in names]
         rows = text.embed_texts(prompts, tower.network, *files)
         np.save(tower.nouns_file, (rows / np.linalg.norm(rows, axis=1)[:, None]).astype(np.float16))
 

@@ -69,7 +69,7 @@ def test_an_empty_folder(domain, tmp_path):
 
 def test_a_single_class(tmp_path):
     shutil.copytree(tmp_path / "source" / "cat", tmp_path / "one" / "cat")
-    assert "single class, cat" in refusal(source="one")
+    assert "one class, cat" in refusal(source="one")
 
 
 def test_a_source_without_classes():

@@ -56,4 +56,4 @@ def test_it_trains_and_evaluates(name, tmp_path, capsys):
     benchmark = BENCHMARKS[config.benchmark]
     common = benchmark.class_split(benchmark.splits[name.partition("_")[2]]).common
     assert result["class_recall"].keys() == set(common) - {"t-shirt"}
-    assert "data:image/jpeg" in (run / "report.html").read_text("utf-8")
+    assert '"picture":["' in (run / "report.html").read_text("utf-8")

@@ -32,7 +32,7 @@ RUN_PAGES = [
     "README.md",
     *(
         f"docs/{x}.md"
-        for x in ("runs", "review", "config", "data", "sweeps", "studies", "backbones")
+        for x in ("runs", "review", "export", "config", "data", "sweeps", "studies", "backbones")
     ),
 ]
 SMALL = {"backbone": "tiny", "pretrained": None, "image_size": 16, "frozen": True, "steps": 2}
@@ -64,6 +64,7 @@ def workplace(tmp_path, monkeypatch):
             write_image(Path(folder, "ab"[index % 2], f"{index}.png"), index % 2, index)
         for folder in ("unlabelled", "TARGET", "photos", "new_photos"):
             write_image(Path(folder, f"{index}.png"), index % 3, 20 + index)
+    Path("photo.jpg").write_bytes(Path("photos/0.png").read_bytes())
     Path("answers.csv").write_text("path,label\n2.png,c\n")
 
 
@@ -121,7 +122,8 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    "command", ["adapt", "train", "evaluate", "predict", "sweep", "table", "study", "download"]
+    "command",
+    ["adapt", "train", "evaluate", "predict", "export", "sweep", "table", "study", "download"],
 )
 def test_help_has_an_example_that_parses(command, capsys):
     with pytest.raises(SystemExit, match="0"):

@@ -7,7 +7,8 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.synthetic import COMMON, make_shift
 from unida_jax import UniDAClassifier, UserError
@@ -53,13 +54,38 @@ def test_a_pipeline_transforms_a_target_that_comes_in_x():
     assert pipeline.score(TARGET, TRUTH) > 0.9
 
 
-def test_a_pipeline_hands_over_x_target():
-    pipeline = make_pipeline(Normalizer(), UniDAClassifier())
-    pipeline.fit(SOURCE, LABELS, unidaclassifier__X_target=Normalizer().fit_transform(TARGET))
-    assert pipeline.score(TARGET, TRUTH) > 0.9
+def test_a_pipeline_never_hands_over_an_untransformed_target():
+    pipeline = make_pipeline(StandardScaler(), UniDAClassifier())
+    with pytest.raises(UserError, match="untransformed"):
+        pipeline.fit(SOURCE, LABELS, unidaclassifier__X_target=TARGET)
     with config_context(enable_metadata_routing=True):
-        routed = make_pipeline(PCA(16), UniDAClassifier(), transform_input=["X_target"])
-        assert routed.fit(SOURCE, LABELS, X_target=TARGET).score(TARGET, TRUTH) > 0.9
+        with pytest.raises(UserError, match="untransformed"):
+            pipeline.fit(SOURCE, LABELS, X_target=TARGET)
+        pipeline.set_params(transform_input=["X_target"]).fit(
+            SOURCE + 9, LABELS, X_target=TARGET + 9
+        )
+    assert pipeline.score(TARGET + 9, TRUTH) > 0.9
+
+
+def test_a_continuous_y_is_refused():
+    with pytest.raises(UserError, match="continuous"):
+        UniDAClassifier().fit(SOURCE, SOURCE[:, 0], TARGET)
+
+
+class WithTarget(UniDAClassifier):
+    """scikit-learn's checks know of no target, so the source serves as one."""
+
+    def fit(self, X, y):
+        return super().fit(X, y, X)
+
+
+@pytest.mark.slow
+@parametrize_with_checks(
+    [WithTarget(threshold=2)],
+    expected_failed_checks=lambda _: {"check_classifiers_classes": "-1 means unknown."},
+)
+def test_scikit_learn_s_checks(estimator, check, quick_compilation):
+    check(estimator)
 
 
 def test_a_threshold_replaces_the_fitted_one():

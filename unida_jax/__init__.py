@@ -29,7 +29,7 @@ _HOMES = {
     "UniDAClassifier": "estimator",
     "UserError": "errors",
     "View": "data.views",
-    "adapt": "experiments.train",
+    "adapt": "experiments.adapt",
     "addon": "methods.registry",
     "get_config": "config",
     "load": "runs.run",
@@ -48,9 +48,10 @@ if TYPE_CHECKING:
     from unida_jax.errors import UserError
     from unida_jax.estimator import UniDAClassifier
     from unida_jax.evaluation.predictions import Predictions
+    from unida_jax.experiments.adapt import adapt
     from unida_jax.experiments.studies.runner import study
     from unida_jax.experiments.sweeps import sweep
-    from unida_jax.experiments.train import adapt, train
+    from unida_jax.experiments.train import train
     from unida_jax.methods.context import Head, Heads, Passes, Step, unit_columns
     from unida_jax.methods.interface.base import (
         BACKBONE,

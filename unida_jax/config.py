@@ -33,6 +33,8 @@ FIELDS: Mapping[str, tuple[type, Value]] = {
     "target": (str, None),
     "source_root": (str, None),
     "target_root": (str, None),
+    "path_column": (str, None),
+    "label_column": (str, None),
     "split.common": (int, None),
     "split.source_private": (int, None),
     "split.target_private": (int, None),

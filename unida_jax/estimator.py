@@ -1,6 +1,8 @@
 """The scikit-learn front door, for embeddings in memory."""
 
 import dataclasses
+import inspect
+import traceback
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -8,12 +10,12 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from unida_jax.data.answers import Answer, Answers, read_answers, settle_answers
 from unida_jax.data.domain import Domain, digest_of
-from unida_jax.data.names import UNKNOWN
-from unida_jax.data.readers.arrays import label_text
+from unida_jax.data.names import UNKNOWN, label_text
 from unida_jax.data.task import Task, task_from_arrays
 from unida_jax.errors import UserError
 from unida_jax.evaluation.predictions import Predictions
@@ -47,7 +49,7 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
         n_features_in_: The width of the embeddings.
     """
 
-    # With metadata routing on, a Pipeline hands X_target over without being asked.
+    # With metadata routing on, a meta-estimator hands X_target over without being asked.
     __metadata_request__fit: ClassVar = {"X_target": True}
 
     def __init__(
@@ -80,7 +82,7 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
             if hasattr(labels, "items")
             else dict(enumerate(() if labels is None else labels))
         )
-        source, labels = self._validate(X, reset=True), column_or_1d(y)
+        source, labels = self._validate(X, reset=True), column_or_1d(y, warn=True)
         numeric = labels.dtype.kind in "biuf" or all(isinstance(x, int) for x in labels)
         self.unknown_label_ = -1 if numeric else UNKNOWN
         if len(labels) != len(source):
@@ -95,9 +97,12 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
             source, target, labels = source[~unlabelled], source[unlabelled], labels[~unlabelled]
             rows = np.flatnonzero(unlabelled)
         else:
+            _check_pipelines()
             target = self._validate(X_target)
             rows = np.arange(len(target))
 
+        if labels.dtype.kind == "f" and (labels[np.isfinite(labels)] % 1).any():
+            raise UserError("Unknown label type: y is continuous, but it must hold classes.")
         task = task_from_arrays(source, labels, target)
         named = dataclasses.replace(task.target, paths=rows.astype(str).tolist())
         answers = _settle(given, named, labels, task)
@@ -135,7 +140,9 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
 
         The chance that a row is unknown is shared out evenly, so no class is likely for such a row.
         """
-        chances = self._predict(X).probabilities.astype(float)
+        predictions = self._predict(X)
+        chances = predictions.probabilities.astype(float)
+        chances[np.arange(len(chances)), predictions.closest_label] += 1e-9  # It wins a tie.
         shared = chances[:, self._order] + chances[:, -1:] / len(self._order)
         return shared / shared.sum(axis=1, keepdims=True)
 
@@ -195,6 +202,23 @@ def _settle(given: Mapping[Any, Any], target: Domain, labels: np.ndarray, task: 
     )
     spelled = [Answer(row, classes.get(label, label)) for row, label in read_answers(given)]
     return settle_answers(spelled, target, task.classes, {}, {})
+
+
+def _check_pipelines() -> None:
+    """A pipeline transforms `X` but not `X_target`, and the result would be silently wrong.
+
+    scikit-learn tells a step nothing of its pipeline, so only the callers' frames show one.
+    """
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        pipeline = frame.f_locals.get("self") if frame.f_code.co_name.startswith("fit") else None
+        if isinstance(pipeline, Pipeline) and "X_target" not in (pipeline.transform_input or ()):
+            steps = [step for _, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
+            if steps:
+                raise UserError(
+                    "A Pipeline would hand X_target over untransformed. Append its rows to X, "
+                    'labelled -1 or "unknown"; or enable metadata routing, and give the pipeline '
+                    'transform_input=["X_target"].'
+                )
 
 
 def _array(labels: list[Any]) -> Shaped[np.ndarray, " n"]:

@@ -2,6 +2,7 @@ import dataclasses
 import hashlib
 import http.server
 import io
+import os
 import shutil
 import tarfile
 import threading
@@ -10,27 +11,39 @@ import types
 import pytest
 
 from tests.miniatures import write_miniature
+from unida_jax.data.benchmarks import transfer
 from unida_jax.data.benchmarks.addresses import PUBLICATIONS
 from unida_jax.data.benchmarks.download import download
 from unida_jax.errors import UserError
 
 OFFICIAL = "domain_adaptation_images.tar.gz"
+PAGES = {
+    "not an archive": b"text",
+    "web page": b"<html>Sign in",
+    "quota": b"<!DOCTYPE html><title>Google Drive - Quota exceeded</title>",
+}
 
 
 @pytest.fixture
 def mirror(tmp_path, monkeypatch):
     """A server on loopback. `publish` serves a file and makes its checksum the expected one."""
-    state = types.SimpleNamespace(files={}, requests=[], cut=False)
+    state = types.SimpleNamespace(files={}, requests=[], cut=None, ranges=True, busy=0, sent=0)
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             state.requests.append(self.path[1:])
             if (body := state.files.get(self.path[1:])) is None:
                 return self.send_error(404)
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(body)))
+            if state.busy:
+                state.busy -= 1
+                return self.send_error(503)
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if state.ranges else 0
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(body) - start))
             self.end_headers()
-            self.wfile.write(body[: len(body) // 2] if state.cut else body)
+            state.sent += self.wfile.write(body[start:][: state.cut])
+
+    monkeypatch.setattr(transfer, "WAIT", 0)
 
     def publish(benchmark, name, body):
         def sign(files):
@@ -109,7 +122,9 @@ def test_without_a_checksum_only_an_explicit_download_fetches(mirror, tmp_path, 
     assert len(load("train", "validation", "visda").target) == 12
 
 
-@pytest.mark.parametrize("fault", ["404", "checksum", "cut", "not an archive", "unsafe path"])
+@pytest.mark.parametrize(
+    "fault", ["404", "checksum", "web page", "quota", "not an archive", "unsafe path"]
+)
 def test_a_failure_leaves_nothing_and_says_what_to_do(fault, mirror, office31, tmp_path):
     body = pack(office31, "gztar")
     if fault == "unsafe path":
@@ -117,14 +132,28 @@ def test_a_failure_leaves_nothing_and_says_what_to_do(fault, mirror, office31, t
             tar.addfile(tarfile.TarInfo("../../outside"))
         body = buffer.getvalue()
     if fault != "404":
-        mirror.publish("office31", OFFICIAL, b"<html>" if fault == "not an archive" else body)
+        mirror.publish("office31", OFFICIAL, PAGES.get(fault, body))
     if fault == "checksum":
         mirror.files[OFFICIAL] += b"\0"
-    mirror.cut = fault == "cut"
     with pytest.raises(UserError, match=f"(?s)fetch.*{OFFICIAL}.*unpack into .*office31") as error:
         download("office31", tmp_path / "data")
-    assert fault.replace("cut", "IncompleteRead") in str(error.value)
+    assert fault in str(error.value)
     assert contents(tmp_path / "data") == []
+
+
+def test_a_transfer_carries_on_through_cuts_refusals_and_runs(mirror, tmp_path):
+    body, url = bytes(range(256)) * 4096, os.environ["UNIDA_MIRROR"] + "big"
+    arguments = url, tmp_path / "big", hashlib.md5(body).hexdigest()
+    mirror.files["big"], mirror.cut, mirror.ranges = body, 2**17, False
+    with pytest.raises(transfer.TransferError, match="carries on"):
+        transfer.transfer(*arguments)
+    mirror.files["big"] = PAGES["quota"]
+    with pytest.raises(transfer.TransferError, match="quota"):
+        transfer.transfer(*arguments)
+
+    mirror.files["big"], mirror.ranges, mirror.busy, mirror.sent = body, True, 2, 0
+    assert transfer.transfer(*arguments).read_bytes() == body
+    assert mirror.sent == len(body) - 2**17
 
 
 def test_an_unknown_name_lists_the_choices(tmp_path):

@@ -51,8 +51,8 @@ def test_clutter_is_neither_image_nor_class(load, folder):
     source = folder("s", ["cat", "dog", ".ipynb_checkpoints", "__MACOSX/cat"], 1)
     for name in (".DS_Store", "cat/._0.png", "cat/Thumbs.db", "dog/notes.txt"):
         (source / name).write_text("clutter")
-    write_image(source / "dog" / "x.png").rename(source / "dog" / "no extension")
-    write_image(source / "dog" / "ça va.JPG")
+    write_image(source / "dog" / "x.png", 1, 98).rename(source / "dog" / "no extension")
+    write_image(source / "dog" / "ça va.JPG", 1, 99)
     (source / "cat" / "loop").symlink_to(source)
     task = load(source, source)
     assert (task.classes, task.source_labels.tolist()) == (("cat", "dog"), [0, 1, 1, 1])
@@ -63,7 +63,7 @@ def test_clutter_is_neither_image_nor_class(load, folder):
     [
         ([], "No images in"),
         ([""], "no class labels"),
-        (["cat"], "single class, cat"),
+        (["cat"], "one class, cat"),
         (["cat", "Unknown"], "class named 'Unknown'"),
         (["back_pack", "backpack"], "differ only in case or separators"),
         (["train/cat", "train/dog", "test/cat"], "not classes"),
@@ -105,16 +105,16 @@ def test_unreadable_files_are_all_named_or_skipped(load, folder, settled):
 
 def test_a_second_start_opens_only_changed_files(load, folder, settled, monkeypatch):
     source = folder("s", ["cat", "dog"])
-    changed = write_image(source / "cat" / "x.bmp")
+    changed = write_image(source / "cat" / "x.bmp", 0, 98)
     first = load(source, source)
     decoded = []
-    monkeypatch.setattr(checking, "decode_image", lambda content, side: decoded.append(content))
+    monkeypatch.setattr(checking, "inspect_image", lambda x: decoded.append(x) or (0, 0, 0))
     assert load(source, source).source.fingerprint == first.source.fingerprint
     assert not decoded
 
     before = changed.stat()
     time.sleep(0.02)
-    write_image(changed, seed=1)
+    write_image(changed, seed=99)
     os.utime(changed, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert load(source, source).source.fingerprint != first.source.fingerprint
     assert decoded == [changed.read_bytes()]
@@ -184,4 +184,4 @@ def test_every_form_of_input_gives_the_same_image(tmp_path):
 def test_reading_data_imports_no_heavy_library():
     code = "import sys, unida_jax.data.task, unida_jax.data.cache.image_cache; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"sklearn", "matplotlib", "pooch", "tensorflow_datasets"} & set(modules)
+    assert not {"sklearn", "matplotlib", "requests", "pandas", "tensorflow_datasets"} & set(modules)

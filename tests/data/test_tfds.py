@@ -1,4 +1,5 @@
 import json
+import textwrap
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ NAMES = ["mug", "bike", "pen"]
 
 
 @pytest.fixture
-def prepared(tmp_path, monkeypatch):
-    """Prepares `toys/photos` from the folder `photos`, the way that tensorflow-datasets does."""
+def prepared(tmp_path, monkeypatch, load):
+    """Prepares `toys/photos` from the folder `photos`, by the code that our message gives."""
     import tensorflow_datasets as tfds
 
     pytest.importorskip("array_record")
@@ -42,11 +43,11 @@ def prepared(tmp_path, monkeypatch):
         def _generate_examples(self, files):
             yield from ((file.name, {"picture": file, "y": file.parent.name}) for file in files)
 
-    builder = Toys(data_dir=tmp_path / "tensorflow_datasets", file_format="array_record")
-    builder.download_and_prepare(
-        download_config=tfds.download.DownloadConfig(try_download_gcs=False)
-    )
-    return builder.data_path
+    with pytest.raises(UserError) as refusal:
+        load("photos", "tfds:toys/photos")
+    monkeypatch.setattr(tfds.core.load, "builder_cls", lambda name: Toys)
+    exec(textwrap.dedent(str(refusal.value).partition("Python:\n")[2]))
+    return tmp_path / "tensorflow_datasets/toys/photos/1.0.0"
 
 
 def test_a_prepared_data_set_equals_its_folder(prepared, load, settled):
@@ -60,10 +61,10 @@ def test_a_prepared_data_set_equals_its_folder(prepared, load, settled):
     assert sorted(load("photos", "tfds:toys@test").target_labels) == [0, 1]
 
 
-def test_messages(prepared, load):
+def test_messages(prepared, load, monkeypatch):
     for spec, message in {
         "tfds:toys@tset": "Choose from: train, test",
-        "tfds:absent": r"unida-jax\[tensorflow\].*tfds build absent",
+        "tfds:absent": r"(?s)extra `tensorflow`.*tfds.builder\('absent'",
         "tfds:huggingface:mnist": "Write tfds:NAME",
     }.items():
         with pytest.raises(UserError, match=message):
@@ -71,4 +72,7 @@ def test_messages(prepared, load):
     info = prepared / "dataset_info.json"
     info.write_text(json.dumps(json.loads(info.read_text()) | {"fileFormat": "tfrecord"}))
     with pytest.raises(UserError, match="TFRecord"):
+        load("photos", "tfds:toys")
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    with pytest.raises(UserError, match="needs the package array-record"):
         load("photos", "tfds:toys")

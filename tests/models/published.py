@@ -1,7 +1,7 @@
 """Features of the published networks, as PyTorch computes them.
 
 `published.json` is this file's output, from `python tests/models/published.py` with torch,
-timm 1.0.32 and transformers 5.27.1 installed. The tests need none of the three.
+timm 1.1.0 and transformers 5.27.1 installed. The tests need none of the three.
 """
 
 import json
@@ -20,6 +20,14 @@ CASES = {
     "dinov2_small, oblong": ("dinov2_small", "facebook/dinov2-small", 56, 98),
     "siglip2_base": ("siglip2_base", SIGLIP, 224, 224),
 }
+OWN_CONFIGS = (
+    "google/vit-base-patch16-224",
+    "microsoft/resnet-50",
+    "timm/convnext_tiny.fb_in22k",
+    "google/siglip-base-patch16-224",
+    "facebook/dinov2-with-registers-small",
+)
+CASES |= {name: (name, name, 224, 224) for name in OWN_CONFIGS}
 TEXTS = ["this is a photo of back pack.", "Größe 12, 自転車", "", "very " * 80 + "long"]
 
 
@@ -51,11 +59,13 @@ def torch_features(repository, height, width):
     import torch
     import transformers
 
-    if repository == SIGLIP:
+    if repository.startswith("google/"):
         x = torch.from_numpy(2 * images(height, width) - 1).permute(0, 3, 1, 2)
         with torch.no_grad():
-            tower = transformers.AutoModel.from_pretrained(repository).eval().vision_model
-            return tower(x).pooler_output.numpy()
+            model = transformers.AutoModel.from_pretrained(repository).eval()
+            if "siglip" in repository:
+                return model.vision_model(x).pooler_output.numpy()
+            return model(x).last_hidden_state[:, 0].numpy()
 
     import timm
 
@@ -64,7 +74,8 @@ def torch_features(repository, height, width):
     with torch.no_grad():
         if repository.startswith("timm/"):
             return timm.create_model(f"hf-hub:{repository}", True, num_classes=0).eval()(x).numpy()
-        return transformers.AutoModel.from_pretrained(repository).eval()(x).pooler_output.numpy()
+        output = transformers.AutoModel.from_pretrained(repository).eval()(x).pooler_output
+        return output.flatten(1).numpy()
 
 
 if __name__ == "__main__":

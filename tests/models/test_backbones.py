@@ -98,7 +98,7 @@ def test_settings_that_cannot_work_are_refused_before_a_download(arguments, mess
 
 
 def test_a_failed_download_names_the_model_and_the_cause(monkeypatch):
-    def fail(*names):
+    def fail(*names, **_):
         raise ConnectionError("no route\nand a page of details")
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", fail)

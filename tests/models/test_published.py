@@ -9,7 +9,8 @@ import pytest
 
 from tests.models import published
 from unida_jax.models import text
-from unida_jax.models.backbones import build_backbone, load_backbone, model_file
+from unida_jax.models.backbones import build_backbone, load_backbone
+from unida_jax.models.model_files import model_file
 from unida_jax.platform.compiler import compiler_options
 
 
@@ -29,7 +30,13 @@ def error(case, precision):
     return np.abs(difference).max() / np.abs(expected).max()
 
 
-@pytest.mark.parametrize("case", published.CASES)
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(x, marks=[pytest.mark.slow] * (x in published.OWN_CONFIGS))
+        for x in published.CASES
+    ],
+)
 def test_float32_features_match_pytorch(case):
     assert error(case, "float32") < 1e-4
 
@@ -60,7 +67,9 @@ def test_fetched_weights_load_without_the_network(name, monkeypatch):
     attempts = []
     monkeypatch.setattr(socket.socket, "connect", lambda *arguments: attempts.append(arguments))
     monkeypatch.setattr(socket.socket, "send", lambda *arguments: attempts.append(arguments))
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *names: attempts.append(names))
+    monkeypatch.setattr(
+        "huggingface_hub.hf_hub_download", lambda *names, **_: attempts.append(names)
+    )
     assert load_backbone(name, None, seed=0).origin == online
     assert not attempts
     assert online["name"] == published.CASES[name][1]

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-READING_FIELDS = ("data_dir", "source", "target", "source_root", "target_root", "skip_unreadable")
-
 
 def train(options: Namespace) -> None:
     """`unida train`."""
@@ -48,16 +46,20 @@ def train(options: Namespace) -> None:
 
 def adapt(options: Namespace) -> None:
     """`unida adapt`."""
-    options.fields |= {"source": options.source, "target": options.target}
-    names = (Path(path).absolute().stem for path in (options.source, options.target))
+    from unida_jax.data.sources import JOINER
+
+    options.fields |= {"source": JOINER.join(options.source), "target": options.target}
+    names = (Path(path).absolute().stem for path in (*options.source, options.target))
     options.workdir = options.workdir or Path("runs") / _folder_name(*names)
     train(options)
 
 
 def evaluate(options: Namespace) -> None:
     """`unida evaluate`."""
+    from unida_jax.runs.description import LOCATIONS
+
     for name in options.fields:
-        check_choice("field for evaluate", name, READING_FIELDS)
+        check_choice("field for evaluate", name, LOCATIONS)
     fields = options.fields | ({"target_root": options.root} if options.root else {})
     target = fields.pop("target", options.target)
     result = _load(options).evaluate(target, min_confidence=options.min_confidence, **fields)
@@ -83,6 +85,7 @@ def predict(options: Namespace) -> None:
         min_confidence=options.min_confidence,
         sort_into=options.sort_into,
         root=options.root,
+        path_column=options.path_column,
         skip_unreadable=options.skip_unreadable,
     )
     if options.min_confidence:
@@ -101,6 +104,12 @@ def predict(options: Namespace) -> None:
         )
     else:
         _print_text(predictions.csv_text())
+
+
+def export(options: Namespace) -> None:
+    """`unida export`."""
+    equal, checked = _load(options).export(options.out)
+    logger.info("Wrote %s. It agrees with the run on %d of %d items.", options.out, equal, checked)
 
 
 def sweep(options: Namespace) -> None:

@@ -20,6 +20,9 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     for options_are_switches in (True, False):
         fields, rest = _take_fields(arguments, options_are_switches)
         options, extras = _parser().parse_known_args(rest or ["--help"])
+        # Of three names for adapt, the first may be the value of the option before it.
+        if options_are_switches and len(getattr(options, "source", ())) > 1:
+            continue
         if not extras:
             break
     else:
@@ -116,6 +119,9 @@ def _parser() -> argparse.ArgumentParser:
     def run(sub: argparse.ArgumentParser) -> None:
         sub.add_argument("run", type=Path, metavar="RUN", help="a run folder")
         sub.add_argument("--config", help="the file that defines the run's method, if it is yours")
+
+    def reading(sub: argparse.ArgumentParser) -> None:
+        run(sub)
         sub.add_argument("--root", help="the folder that a list file's paths start from")
         skip(sub)
 
@@ -145,7 +151,9 @@ def _parser() -> argparse.ArgumentParser:
         "labelled/ unlabelled/ --workdir=runs/mine",
         f"Run it again with answers, or with more images, to update the run.\n{_FIELDS_HELP}",
     )
-    adapt.add_argument("source", metavar="SOURCE", help="class folders, a list, a CSV or an .npz")
+    adapt.add_argument(
+        "source", nargs="+", metavar="SOURCE", help="class folders, a list, a CSV or embeddings"
+    )
     adapt.add_argument("target", metavar="TARGET", help="the same, but labels are optional")
     config(adapt, default="adapt")
     answers(adapt)
@@ -165,13 +173,13 @@ def _parser() -> argparse.ArgumentParser:
         "runs/a --target=dslr",
         "If the data has moved, add --config.data_dir=FOLDER.",
     )
-    run(evaluate)
+    reading(evaluate)
     evaluate.add_argument("--target", help="a domain of the benchmark, or labelled data of yours")
     evaluate.add_argument("--json", action="store_true", help="print result.json's content only")
     confidence(evaluate, "also give the precision and coverage at this confidence, from 0 to 1")
 
     predict = command("predict", "Label new images with a run.", "runs/a photos/ --out=photos.csv")
-    run(predict)
+    reading(predict)
     predict.add_argument(
         "images", nargs="+", metavar="IMAGES", help="images, or a folder, list, CSV or .npz"
     )
@@ -179,6 +187,11 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--threshold", type=float, help="reject above this unknown score")
     confidence(predict, "leave the prediction empty below this confidence, from 0 to 1")
     sort(predict)
+    predict.add_argument("--path-column", metavar="NAME", help="a table's column of paths or ids")
+
+    export = command("export", "Write a run as one ONNX file.", "runs/a --out=model.onnx")
+    run(export)
+    export.add_argument("--out", type=Path, default=Path("model.onnx"), help="default: model.onnx")
 
     sweep = command(
         "sweep",

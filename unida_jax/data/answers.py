@@ -10,8 +10,15 @@ from typing import Any, NamedTuple
 
 from unida_jax import files
 from unida_jax.data.domain import Domain
-from unida_jax.data.names import UNKNOWN, match_names, name_key, near_miss, some, sort_names
-from unida_jax.data.readers.arrays import label_text
+from unida_jax.data.names import (
+    UNKNOWN,
+    label_text,
+    match_names,
+    name_key,
+    near_miss,
+    some,
+    sort_names,
+)
 from unida_jax.data.readers.list_syntax import parse_list
 from unida_jax.errors import UserError
 

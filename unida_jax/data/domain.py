@@ -2,12 +2,13 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float32, Int, UInt8
 
 from unida_jax.data.readers.decoding import Content, decode_image
+from unida_jax.data.readers.levels import Extent, Levels, window_of
 from unida_jax.errors import UserError
 from unida_jax.hashing import digest
 
@@ -34,6 +35,8 @@ class Domain:
         digests: A hash of each item's content.
         features: The embeddings, or None for images.
         read: Fetches an image's content by its index, from any thread.
+        extents: By digest, for the images that are not plain 8-bit ones.
+        levels: How those are brought to 8 bits.
     """
 
     name: str
@@ -41,6 +44,8 @@ class Domain:
     digests: Sequence[str] = dataclasses.field(repr=False)
     features: Float32[np.ndarray, "items dim"] | None = dataclasses.field(default=None, repr=False)
     read: Callable[[int], Content] | None = dataclasses.field(default=None, repr=False)
+    extents: Mapping[str, Extent] = dataclasses.field(default_factory=dict, repr=False)
+    levels: Levels = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -49,6 +54,12 @@ class Domain:
     def fingerprint(self) -> str:
         """One hash of all the content, in order. File names play no part."""
         return digest_of("".join(self.digests).encode())
+
+    @functools.cached_property
+    def keys(self) -> Sequence[str]:
+        """What caches file each image's decoded pixels under, and all that comes of them."""
+        windows = {key: window_of(extent, self.levels) for key, extent in self.extents.items()}
+        return [f"{key}{windows[key]}" if key in windows else key for key in self.digests]
 
     @functools.cached_property
     def content_order(self) -> Int[np.ndarray, " items"]:
@@ -77,4 +88,4 @@ class Domain:
         # Caches file the result under the digest, so other content would poison them for good.
         if isinstance(content, bytes) and digest_of(content) != self.digests[index]:
             raise UserError(f"{self.paths[index]} changed while it was in use. Start again.")
-        return decode_image(content, side)
+        return decode_image(content, side, self.levels)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
 from unida_jax.data.benchmarks.catalogue import Benchmark
+from unida_jax.data.benchmarks.layouts import name_test_labels
 from unida_jax.data.names import is_integer, match_names, name_key, near_miss, some, sort_names
 from unida_jax.data.readers.inventory import Inventory
 from unida_jax.errors import UserError
@@ -18,7 +19,7 @@ def source_names(source: Inventory, benchmark: Benchmark | None, notes: list[str
         if one_folder_a_label or (benchmark and match_names(folders, benchmark.classes)):
             names = folders
     if benchmark:
-        names = _benchmark_names(source, names, benchmark)
+        names = name_test_labels(benchmark, source.folders, names)
         names = _respell(names, benchmark.classes, source.name, notes)
 
     composed = {name: unicodedata.normalize("NFC", name) for name in set(names)}
@@ -40,10 +41,7 @@ def target_names(
     notes: list[str],
     source: tuple[Inventory, Sequence[str]] | None = None,
 ) -> list[str] | None:
-    """Each target item's class name, spelled as in `classes`; None if no label names one of them.
-
-    `source` is the source with its class names, which says what its integers stand for.
-    """
+    """Spelled as in `classes`; None if no label is one. `source` says what integers stand for."""
     names = target.labels
     folders = _folders_as_classes(target)
     if folders and _name_classes(folders, target, classes, source):
@@ -59,7 +57,7 @@ def target_names(
             private = "#{}" if numbering != {key: key for key in numbering} else "{}"
             names = [label and numbering.get(label, private.format(label)) for label in names]
         elif benchmark:
-            names = _benchmark_names(target, names, benchmark)
+            names = name_test_labels(benchmark, target.folders, names)
 
     if not match_names(names, classes):
         if any(names):
@@ -99,19 +97,6 @@ def _name_classes(
     return (
         bool(matches) and len(set(folders)) == len(set(target.labels)) and not source_kept_integers
     )
-
-
-def _benchmark_names(
-    inventory: Inventory, names: Sequence[str], benchmark: Benchmark
-) -> Sequence[str]:
-    """Names the integers of VisDA's test list, the one official list with no class folders."""
-    in_trunks = inventory.folders and all(
-        folder.startswith("trunk") for folder in inventory.folders
-    )
-    if benchmark.name != "visda" or not in_trunks:
-        return names
-    numbering = {str(number): name for number, name in enumerate(benchmark.classes)}
-    return [numbering.get(name, name) for name in names]
 
 
 def _usual_labels(inventory: Inventory) -> Mapping[str, str]:

@@ -13,6 +13,16 @@ UNKNOWN = "unknown"
 _SEPARATORS = re.compile(r"(?<=[^\s_-])[\s_-]+(?=[^\s_-])")
 
 
+def label_text(label: object) -> str:
+    """A label in memory as a class name; "" for a gap, however the caller's library marks one."""
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
+    if label is None or (not isinstance(label, str) and str(label) in ("nan", "<NA>", "NaT")):
+        return ""
+    is_whole = getattr(label, "is_integer", bool)()
+    return str(int(label) if is_whole else label)  # type: ignore[call-overload]
+
+
 def is_integer(name: str) -> bool:
     return re.fullmatch(r"-?[0-9]{1,30}", name) is not None
 

@@ -1,5 +1,6 @@
 """A task: a labelled source and a target, read, matched by class name, split and checked."""
 
+import collections
 import dataclasses
 import logging
 import os
@@ -15,12 +16,14 @@ from unida_jax.data.benchmarks.catalogue import Benchmark, get_benchmark
 from unida_jax.data.domain import Domain
 from unida_jax.data.labels import source_names, target_names
 from unida_jax.data.names import UNKNOWN, name_key, some, sort_names
-from unida_jax.data.readers.arrays import list_embeddings
-from unida_jax.data.readers.checking import check_items, settle_unreadable
-from unida_jax.data.readers.image_folders import check_not_partitioned
+from unida_jax.data.readers.checking import Checked, check_items, settle_unreadable
+from unida_jax.data.readers.columns import USUAL, Columns
+from unida_jax.data.readers.embeddings import list_embeddings
 from unida_jax.data.readers.inputs import check_data_dir, list_objects, locate, read_location
 from unida_jax.data.readers.inventory import Inventory
+from unida_jax.data.readers.levels import fit_levels
 from unida_jax.data.selection import Side, select, select_target
+from unida_jax.data.sources import check_comparable, join_sources, split_sources
 from unida_jax.data.splits import ClassSplit, Split
 from unida_jax.errors import UserError
 
@@ -63,6 +66,8 @@ class TaskSpec(NamedTuple):
     split: Split
     source_root: str | None
     target_root: str | None
+    path_column: str | None
+    label_column: str | None
     skip_unreadable: bool
 
     def load(self) -> Task:
@@ -79,38 +84,38 @@ def load_task(
     split: Split,
     source_root: str | None = None,
     target_root: str | None = None,
+    path_column: str | None = None,
+    label_column: str | None = None,
     skip_unreadable: bool = False,
 ) -> Task:
     """Reads both domains. Each is a domain of `benchmark`, a path or `tfds:NAME`.
 
-    The roots are the folders to which the paths in a list file are relative.
+    Several sources are joined by `+`. The roots are the folders to which the paths in a list file are relative.
     """
     spec = get_benchmark(benchmark) if benchmark else None
     data_dir = Path(data_dir).expanduser()
     # Whatever can be refused without the data is refused before a download can start.
     check_data_dir(data_dir)
-    source_at, target_at = locate(source, spec, data_dir), locate(target, spec, data_dir)
+    sources_at = [locate(part, spec, data_dir) for part in split_sources(source, data_dir)]
+    target_at, columns = locate(target, spec, data_dir), Columns(path_column, label_column)
     if spec:
         spec.class_split(split)
-    if source_at.path:
-        check_not_partitioned(source_at.path)
 
-    known = spec.classes if spec else ()
-    source_items = read_location(source_at, spec, data_dir, source_root, known)
-    notes = list(source_items.notes)
-    names = source_names(source_items, spec, notes)
-    classes = {*known, *names} - {""}
-    target_items = read_location(target_at, spec, data_dir, target_root, classes)
-    notes += target_items.notes
-    matched = target_names(target_items, sort_names(classes), spec, notes, (source_items, names))
-    return _assemble(
-        spec,
-        Side(source_items, names, source_at.domain),
-        Side(target_items, matched, target_at.domain),
-        split,
-        skip_unreadable,
-        notes,
-    )
+    known, notes, sides = spec.classes if spec else (), list[str](), []
+    for at in sources_at:
+        items = read_location(at, spec, data_dir, source_root, known, columns, target_at)
+        _check_one_label(items)
+        notes += items.notes
+        sides.append(Side(items, source_names(items, spec, notes), at.domain))
+    joined = join_sources(sides)
+    classes = {*known, *joined.classes}
+    items = read_location(target_at, spec, data_dir, target_root, classes, columns)
+    _check_one_label(items)
+    notes += items.notes
+    numbering = sides[0].inventory, sides[0].names or ()
+    matched = target_names(items, sort_names(classes), spec, notes, numbering)
+    target_side = Side(items, matched, target_at.domain)
+    return _assemble(spec, joined, target_side, split, skip_unreadable, notes)
 
 
 def task_from_arrays(
@@ -133,6 +138,7 @@ def load_target(
     classes: Sequence[str],
     split: ClassSplit,
     root: str | None = None,
+    columns: Columns = USUAL,
     skip_unreadable: bool = False,
 ) -> tuple[Domain, Int32[np.ndarray, " target"] | None, tuple[str, ...]]:
     """Another target for a trained run: its items, their labels and the files skipped.
@@ -142,7 +148,8 @@ def load_target(
     facts = get_benchmark(benchmark) if benchmark else None
     data_dir = Path(data_dir).expanduser()
     location = locate(spec, facts, data_dir)
-    inventory = read_location(location, facts, data_dir, root, classes)
+    inventory = read_location(location, facts, data_dir, root, classes, columns)
+    _check_one_label(inventory)
     notes = list(inventory.notes)
     known = (*classes, *(facts.classes if facts and location.domain else ()))
     names = target_names(inventory, dict.fromkeys(known), facts, notes)
@@ -156,7 +163,12 @@ def load_target(
 
 
 def load_inputs(
-    inputs: Any, *, data_dir: Path, root: str | None = None, skip_unreadable: bool = False
+    inputs: Any,
+    *,
+    data_dir: Path,
+    root: str | None = None,
+    columns: Columns = USUAL,
+    skip_unreadable: bool = False,
 ) -> Domain:
     """Items to predict, in input order. Labels are ignored, and nothing is cached.
 
@@ -166,9 +178,9 @@ def load_inputs(
     inventory: Inventory
     if isinstance(inputs, str | os.PathLike):
         data_dir = Path(data_dir).expanduser()
-        inventory = read_location(locate(inputs, None, data_dir), None, data_dir, root)
+        inventory = read_location(locate(inputs, None, data_dir), None, data_dir, root, (), columns)
     else:
-        inventory = list_objects(inputs)
+        inventory = list_objects(inputs, columns)
     _log(inventory.notes)
     checked = check_items(inventory, range(len(inventory.paths)), store=False)
     settle_unreadable([checked], skip_unreadable)
@@ -183,26 +195,34 @@ def _assemble(
     skip_unreadable: bool,
     notes: list[str],
 ) -> Task:
-    _check_comparable(source.inventory, target.inventory)
+    check_comparable(source.inventory, target.inventory)
     selection = select(source, target, split, benchmark, notes)
     classes = selection.classes
     _check_classes(classes, source.inventory.name)
+    if len(classes) > max(10, 0.9 * len(selection.source_indices)):
+        notes.append(
+            f"Nearly every item of {source.inventory.name} has a class of its own: "
+            f"{some(classes, 3)}. If that is not meant, check which part of it is read as the label."
+        )
     _log(notes)
 
     source_part = check_items(source.inventory, selection.source_indices)
     target_part = check_items(target.inventory, selection.target_indices)
     skipped = settle_unreadable([source_part, target_part], skip_unreadable)
+    if not benchmark and source_part.domain.features is None:
+        source_part = _without_disputed(source_part, source.names or (), notes)
     source_labels = _encode(source.names or (), source_part.indices, classes)
     if emptied := [classes[label] for label in np.setdiff1d(range(len(classes)), source_labels)]:
         raise UserError(
-            f"No image of the source classes {some(emptied)} can be read. Mend their files, or "
-            "remove the classes."
+            f"No image of the source classes {some(emptied)} can be read and is theirs alone. Mend "
+            "their files, or remove the classes."
         )
+    levels = fit_levels(source_part.domain.extents.values(), target_part.domain.extents.values())
     return Task(
         benchmark=benchmark.name if benchmark else None,
         classes=classes,
-        source=source_part.domain,
-        target=target_part.domain,
+        source=dataclasses.replace(source_part.domain, levels=levels[0]),
+        target=dataclasses.replace(target_part.domain, levels=levels[1]),
         source_labels=source_labels,
         target_labels=_encode(target.names, target_part.indices, classes) if target.names else None,
         split=selection.split,
@@ -211,23 +231,36 @@ def _assemble(
     )
 
 
-def _check_comparable(source: Inventory, target: Inventory) -> None:
-    def describe(inventory: Inventory) -> str:
-        features = inventory.features
-        return "images" if features is None else f"embeddings of width {features.shape[1]}"
+def _check_one_label(inventory: Inventory) -> None:
+    first: dict[str, str] = {}
+    for path, label in zip(inventory.paths, inventory.labels, strict=True):
+        if label and first.setdefault(path, label) != label:
+            raise UserError(
+                f"{inventory.name} gives {path} two labels, {first[path]!r} and {label!r}. Each "
+                "item can have only one."
+            )
 
-    if describe(source) != describe(target):
-        raise UserError(
-            f"The domains do not match: {describe(source)} in {source.name}, but "
-            f"{describe(target)} in {target.name}. Give images for both, or embeddings of equal "
-            "width from one model."
-        )
+
+def _without_disputed(part: Checked, names: Sequence[str], notes: list[str]) -> Checked:
+    """Leaves out each image of which there are copies in different classes."""
+    labels = collections.defaultdict(set)
+    for key, index in zip(part.domain.digests, part.indices, strict=True):
+        labels[key].add(names[index])
+    kept = [row for row, key in enumerate(part.domain.digests) if len(labels[key]) == 1]
+    if len(kept) == len(part.indices):
+        return part
+    paths = sorted(set(part.domain.paths) - {part.domain.paths[row] for row in kept})
+    notes.append(
+        f"Left out of the source, since one image is in several classes: {some(paths, 6)}."
+    )
+    _log(notes[-1:])
+    return Checked(part.domain.select(kept), [part.indices[row] for row in kept], part.unreadable)
 
 
 def _check_classes(classes: Collection[str], source: str) -> None:
     if len(classes) < 2:
         raise UserError(
-            f"There is a single class, {some(classes)}, in {source}. The source needs at least "
+            f"There is only one class, {some(classes)}, in {source}. The source needs at least "
             "two: a sub-folder or a label for each."
         )
     for name in classes:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from unida_jax.config import ConfigLike, get_config
+from unida_jax.config import ConfigLike
 from unida_jax.data.answers import Answer, Answers, read_answers, settle_answers
 from unida_jax.errors import UserError
 from unida_jax.platform import hosts
@@ -26,26 +26,6 @@ from unida_jax.runs.writer import RunWriter
 from unida_jax.training import devices
 
 logger = logging.getLogger(__name__)
-
-
-def adapt(
-    source: str | Path,
-    target: str | Path,
-    workdir: str | Path | None = None,
-    *,
-    labels: Any = None,
-    **fields: Any,
-) -> Run:
-    """Labels a target from a labelled source, or updates the run in `workdir`, as `unida adapt`.
-
-    Args:
-        source: Class folders, a list, a CSV file or an .npz file.
-        target: The same, but labels are optional and serve only for scores.
-        workdir: Without it nothing is saved.
-        labels: Answers for some target items; see `train`.
-        **fields: Config fields, such as `backbone="dinov2_small"`.
-    """
-    return train(get_config("adapt", source=source, target=target, **fields), workdir, labels)
 
 
 def train(config: ConfigLike, workdir: str | Path | None = None, labels: Any = None) -> Run:

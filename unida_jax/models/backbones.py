@@ -1,29 +1,35 @@
-"""The backbones by name: their architectures and their weights."""
+"""The backbones, by a short name or by a model's own files: their architectures and weights."""
 
 import dataclasses
-import json
-import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from unida_jax.errors import UserError, check_choice
-from unida_jax.models import weights
-from unida_jax.models.dinov2 import DINOv2
+from unida_jax.models import layouts, timm_configs, transformers_configs, weights
+from unida_jax.models.convnext import ConvNeXt
+from unida_jax.models.model_files import local_path, model_file, read_json, weights_files
 from unida_jax.models.precision import PRECISIONS
+from unida_jax.models.preprocessing import Preprocessing
 from unida_jax.models.resnet import ResNet
 from unida_jax.models.siglip import SigLIP
 from unida_jax.models.tiny import TinyNet
+from unida_jax.models.transformers_configs import UnsupportedError
+from unida_jax.models.vit import ViT
 
-Network = ResNet | DINOv2 | SigLIP | TinyNet
+Network = ResNet | ConvNeXt | ViT | SigLIP | TinyNet
 FAMILIES: dict[str, type[Network]] = {
     "resnet": ResNet,
-    "dinov2": DINOv2,
+    "convnext": ConvNeXt,
+    "dinov2": ViT,
+    "vit": ViT,
     "siglip": SigLIP,
     "tiny": TinyNet,
 }
 RANDOM = "none"
-WEIGHTS_FILE = "model.safetensors"
+_WAY_ROUND = (
+    "ViT, DINOv2, CLIP, SigLIP, ResNet and ConvNeXt are supported. For any other model, compute "
+    "embeddings with its own library, and pass those in place of the images."
+)
 
 
 class Preset(NamedTuple):
@@ -32,6 +38,7 @@ class Preset(NamedTuple):
     architecture: dict[str, Any]
     pretrained: str
     smallest_image: int
+    image_size: int = 224
 
 
 def _resnet(depths: list[int], bottleneck: bool, pretrained: str) -> Preset:
@@ -40,7 +47,7 @@ def _resnet(depths: list[int], bottleneck: bool, pretrained: str) -> Preset:
 
 def _dinov2(width: int, depth: int, heads: int, pretrained: str) -> Preset:
     sizes = {"hidden_size": width, "num_hidden_layers": depth, "num_attention_heads": heads}
-    return Preset({"family": "dinov2", **sizes}, pretrained, DINOv2.patch_size)
+    return Preset({"family": "dinov2", **sizes}, pretrained, ViT.patch_size)
 
 
 def _siglip(width: int, depth: int, heads: int, pretrained: str) -> Preset:
@@ -70,13 +77,52 @@ class Backbone:
     origin: dict[str, Any]  # The weights' `name`, hub `revision` and content `digest`.
 
 
-def check_backbone(name: str, pretrained: str | None, image_size: int) -> None:
-    """Refuses settings that cannot work, without downloading anything."""
-    _local_file(_source(name, pretrained))
-    architecture, _, smallest = BACKBONES[name]
+def find_backbone(name: str) -> Preset:
+    """One of `BACKBONES`, or what the config of `OWNER/MODEL[@REVISION]` or of a folder says."""
+    if name in BACKBONES:
+        return BACKBONES[name]
+    try:
+        local_path(name)
+    except UserError:
+        raise UserError(
+            f"Unknown backbone {name!r}. Choose from: {', '.join(BACKBONES)}; or name a model's "
+            "folder, or a model on Hugging Face as OWNER/MODEL."
+        ) from None
+    config = read_json(model_file(name, "config.json"))
+    try:
+        if "architecture" in config:
+            found = timm_configs.architecture(config)
+            preprocessing, side = timm_configs.preprocessing(config)
+        else:
+            found = transformers_configs.architecture(config)
+            processor = read_json(model_file(name, "preprocessor_config.json"))
+            side = found.get("image_size", 224)
+            preprocessing, side = transformers_configs.preprocessing(config, processor, side)
+        found["preprocessing"] = preprocessing
+        list(build_backbone(found, "float32").tensors())
+    except UnsupportedError as error:
+        raise UserError(f"{name} cannot be a backbone: {error}. {_WAY_ROUND}") from error
+    except (TypeError, ValueError, KeyError, AttributeError, ArithmeticError) as error:
+        if isinstance(error, UserError):
+            raise
+        raise UserError(f"The config of {name} cannot be read ({error!r}). {_WAY_ROUND}") from error
+    # Without its defaults, the same network has one digest however it is named.
+    usual = {field.name: field.default for field in dataclasses.fields(FAMILIES[found["family"]])}
+    own = {key: value for key, value in found.items() if value != usual.get(key)}
+    return Preset(own, name, found.get("patch_size", 32), side)
+
+
+def check_backbone(name: str, pretrained: str | None, image_size: int | None) -> None:
+    """Refuses settings that cannot work, without downloading any weights."""
+    architecture, _, smallest, own_size = find_backbone(name)
+    if (source := _source(name, pretrained)) != RANDOM:
+        local_path(source)
+    if image_size in (None, own_size):
+        return
+    assert image_size is not None
     if image_size < smallest:
         raise UserError(f"{name} needs an image_size of at least {smallest}, not {image_size}.")
-    if architecture["family"] in ("dinov2", "siglip") and (extra := image_size % smallest):
+    if "hidden_size" in architecture and (extra := image_size % smallest):
         raise UserError(
             f"{name} needs an image_size that is a multiple of {smallest}, not {image_size}."
             f" Use {image_size - extra} or {image_size - extra + smallest}."
@@ -87,30 +133,24 @@ def load_backbone(name: str, pretrained: str | None, seed: int) -> Backbone:
     """Reads or draws a backbone's weights.
 
     Args:
-        name: One of `BACKBONES`.
+        name: As for `find_backbone`.
         pretrained: None for the name's own weights, "none" for random ones, a Hugging Face model
             such as "timm/resnet50.a1_in1k", or a local safetensors file.
         seed: Fixes random weights.
     """
-    source = _source(name, pretrained)
-    architecture, file, revision = dict(BACKBONES[name].architecture), _local_file(source), None
-    if file is None and source != RANDOM:
-        file = weights.hub_file(source, WEIGHTS_FILE)
-        revision = file.parent.name
-    if file and architecture["family"] == "dinov2":
-        config = (
-            weights.hub_file(source, "config.json") if revision else file.with_name("config.json")
-        )
-        if config.exists():
-            architecture |= _dinov2_sizes(config)
-    network = build_backbone(architecture, "float32")
+    source, architecture = _source(name, pretrained), dict(find_backbone(name).architecture)
+    if name in BACKBONES and architecture["family"] == "dinov2" and source != RANDOM:
+        architecture |= _dinov2_sizes(source)
+    network, files = build_backbone(architecture, "float32"), []
     tensors = list(network.tensors())
-    arrays = (
-        weights.read_arrays(file, tensors, name) if file else weights.random_arrays(tensors, seed)
-    )
+    if source == RANDOM:
+        arrays = weights.random_arrays(tensors, seed)
+    else:
+        files, rules = weights_files(source), layouts.RULES.get(architecture["family"], ())
+        arrays = weights.read_arrays(files, tensors, name, rules)
     origin = {
         "name": source,
-        "revision": revision,
+        "revision": files[0].parent.name if files and not local_path(source) else None,
         "digest": weights.content_digest(architecture, arrays),
     }
     return Backbone(architecture, network.width, weights.to_variables(arrays, tensors), origin)
@@ -119,20 +159,10 @@ def load_backbone(name: str, pretrained: str | None, seed: int) -> Backbone:
 def build_backbone(architecture: Mapping[str, Any], precision: str) -> Network:
     """The module that maps `(images, train, mask)` to features. Images are in [0, 1]."""
     check_choice("precision", precision, PRECISIONS)
-    # Tuples keep the module hashable, so that it can be a static argument of `jit`.
-    sizes = {k: tuple(v) if isinstance(v, list) else v for k, v in architecture.items()}
-    return FAMILIES[str(sizes.pop("family"))](**sizes, precision=precision)  # type: ignore[arg-type]
-
-
-def model_file(source: str, name: str) -> Path:
-    """A file of the model that `source` names: on the hub, or beside its local weights."""
-    local = _local_file(source)
-    if local is None:
-        return weights.hub_file(source, name)
-    path = local if name == WEIGHTS_FILE else local.with_name(name)
-    if not path.is_file():
-        raise UserError(f"There is no {name} beside {local}. Copy the model's own there.")
-    return path
+    sizes = {name: _hashable(value) for name, value in architecture.items()}
+    if "preprocessing" in sizes:
+        sizes["preprocessing"] = Preprocessing(*sizes["preprocessing"])
+    return FAMILIES[str(sizes.pop("family"))](**sizes, precision=precision)
 
 
 def is_random(name: str, pretrained: str | None) -> bool:
@@ -140,44 +170,33 @@ def is_random(name: str, pretrained: str | None) -> bool:
     return _source(name, pretrained) == RANDOM
 
 
+def _hashable(value: Any) -> Any:
+    """With tuples for lists, so that the module can be a static argument of `jit`."""
+    return tuple(map(_hashable, value)) if isinstance(value, list | tuple) else value
+
+
 def _source(name: str, pretrained: str | None) -> str:
-    check_choice("backbone", name, BACKBONES)
-    source = pretrained or BACKBONES[name].pretrained
+    source = pretrained or (BACKBONES[name].pretrained if name in BACKBONES else name)
     return RANDOM if source.lower() == RANDOM else source
 
 
-def _local_file(source: str) -> Path | None:
-    """The file that `source` names, or None where it names random weights or a model on the hub."""
-    if source == RANDOM:
-        return None
-    path = Path(source).expanduser()
-    if path.is_dir():
-        path /= WEIGHTS_FILE
-    if path.is_file():
-        return path
-    is_file_name = Path(source).suffix.lower() in {".safetensors", ".pt", ".pth", ".bin", ".ckpt"}
-    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source) and not is_file_name:
-        return None
-    raise UserError(
-        f"There is no weights file at {path}. Set `pretrained` to a .safetensors file, to a Hugging"
-        f" Face model such as timm/resnet50.a1_in1k, or to {RANDOM!r} for random weights."
-    )
-
-
-def _dinov2_sizes(path: Path) -> dict[str, Any]:
-    """The fields of `DINOv2` that a model's config.json sets."""
+def _dinov2_sizes(source: str) -> dict[str, Any]:
+    """What a config.json beside the weights says. Stored digests depend on exactly these keys."""
     try:
-        config = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise UserError(f"{path} is not valid JSON ({error}). Restore the model's own.") from error
-    if "model_type" not in config:  # Some other program's settings, in the same folder.
+        path = model_file(source, "config.json")
+    except UserError:
+        if local_path(source):
+            return {}
+        raise
+    if "model_type" not in (config := read_json(path)):  # Another program's, in the same folder.
         return {}
-    supported = {"model_type": "dinov2", "hidden_act": "gelu", "use_swiglu_ffn": False}
-    for field, value in supported.items():
-        if config.get(field, value) != value:
-            raise UserError(
-                f"{path} has {field} = {config[field]!r}, and only {value!r} is supported. Use the"
-                " weights of a small, base or large DINOv2 without registers."
-            )
-    fields = {field.name for field in dataclasses.fields(DINOv2)} - {"name", "parent", "precision"}
-    return {field: config[field] for field in sorted(fields & config.keys())}
+    try:
+        transformers_configs.require(
+            config, model_type="dinov2", hidden_act="gelu", use_swiglu_ffn=False
+        )
+    except UnsupportedError as error:
+        raise UserError(
+            f"{source} is not a plain DINOv2: {error}. Set `backbone` to it."
+        ) from error
+    names = ["hidden_size", "image_size", "layer_norm_eps", "mlp_ratio", "num_attention_heads"]
+    return {x: config[x] for x in (*names, "num_hidden_layers", "patch_size") if x in config}

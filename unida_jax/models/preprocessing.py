@@ -1,6 +1,6 @@
 """What a backbone expects of its input."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax.typing import DTypeLike
@@ -9,18 +9,19 @@ from jaxtyping import Array, Bool, Float
 from unida_jax.models.precision import accumulator
 
 
-@dataclass(frozen=True)
-class Preprocessing:
+class Preprocessing(NamedTuple):
     """How a backbone's images were prepared when it was trained.
 
     Attributes:
         mean: Of each colour channel, as is `std`.
         crop: The share of the resized image's side that a test-time view covers.
+        keep_aspect: Whether views are cut from the image in its own proportions, not squashed.
     """
 
-    mean: tuple[float, float, float]
-    std: tuple[float, float, float]
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
     crop: float
+    keep_aspect: bool = False
 
     def standardize(
         self,

@@ -11,7 +11,7 @@ from unida_jax.models.layers.activations import max_pool, relu
 from unida_jax.models.layers.convolution import FeatureMap, convolve
 from unida_jax.models.layers.normalization import BatchNorm, Mask
 from unida_jax.models.precision import accumulator
-from unida_jax.models.preprocessing import IMAGENET
+from unida_jax.models.preprocessing import IMAGENET, Preprocessing
 from unida_jax.models.weights import Tensor, conv_norm_tensors
 
 
@@ -55,11 +55,11 @@ class ResNet(nn.Module):
 
     depths: Sequence[int]
     bottleneck: bool
+    stem_width: int = 64
+    widths: Sequence[int] = ()
+    """Of each stage's output, if they are not the usual ones."""
+    preprocessing: Preprocessing = IMAGENET
     precision: str = "float32"
-
-    preprocessing = IMAGENET
-
-    stem = Layer(3, 64, 7, 2)
 
     @nn.compact
     def __call__(
@@ -74,6 +74,10 @@ class ResNet(nn.Module):
         return x.mean((1, 2), accumulator(x.dtype))
 
     @property
+    def stem(self) -> Layer:
+        return Layer(3, self.stem_width, 7, 2)
+
+    @property
     def width(self) -> int:
         return list(self.blocks())[-1][1][-1].outputs
 
@@ -81,20 +85,22 @@ class ResNet(nn.Module):
     def blocks(self) -> Iterator[tuple[str, tuple[Layer, ...], Layer | None]]:
         inputs = self.stem.outputs
         for stage, depth in enumerate(self.depths):
-            inner = self.stem.outputs * 2**stage
+            growth = 4 if self.bottleneck else 1
+            outputs = self.widths[stage] if self.widths else growth * self.stem_width * 2**stage
+            inner = outputs // growth
             for i in range(depth):
                 stride = 2 if stage > 0 and i == 0 else 1
                 layers = (
                     (
                         Layer(inputs, inner, 1),
                         Layer(inner, inner, 3, stride),
-                        Layer(inner, 4 * inner, 1),
+                        Layer(inner, outputs, 1),
                     )
                     if self.bottleneck
                     else (Layer(inputs, inner, 3, stride), Layer(inner, inner, 3))
                 )
-                outputs = layers[-1].outputs
-                shortcut = Layer(inputs, outputs, 1, stride) if inputs != outputs else None
+                is_same = inputs == outputs and stride == 1
+                shortcut = None if is_same else Layer(inputs, outputs, 1, stride)
                 yield f"layer{stage + 1}.{i}", layers, shortcut
                 inputs = outputs
 

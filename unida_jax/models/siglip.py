@@ -1,4 +1,4 @@
-"""SigLIP 2's image and text towers (Tschannen et al., 2025), with the layers of `transformers`."""
+"""The towers of SigLIP 1 and 2 (Tschannen et al., 2025), with the layers of `transformers`."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float
 
 from unida_jax.models import transformer
 from unida_jax.models.preprocessing import Preprocessing
-from unida_jax.models.transformer import INIT_STD, Block, Dense, Tokens, layer_tensors, tanh_gelu
+from unida_jax.models.transformer import ACTIVATIONS, INIT_STD, Block, Dense, Tokens, layer_tensors
 from unida_jax.models.weights import Tensor
 
 _init = nn.initializers.normal(INIT_STD)
@@ -22,6 +22,7 @@ class Tower(nn.Module):
     num_attention_heads: int
     intermediate_size: int
     layer_norm_eps: float = 1e-6
+    activation: str = "gelu_pytorch_tanh"
     precision: str = "float32"
 
     @property
@@ -32,7 +33,9 @@ class Tower(nn.Module):
         """The normalised output of the last block, which computes only the tokens `kept`."""
         sizes = self.num_attention_heads, self.intermediate_size, self.layer_norm_eps
         for i in range(self.num_hidden_layers):
-            block = Block(*sizes, jnp.dtype(self.precision), tanh_gelu, name=f"layer_{i}")
+            block = Block(
+                *sizes, jnp.dtype(self.precision), ACTIVATIONS[self.activation], name=f"layer_{i}"
+            )
             x = block(x, kept if i == self.num_hidden_layers - 1 else slice(None))
         return nn.LayerNorm(self.layer_norm_eps, name="layernorm")(x)
 
@@ -60,8 +63,7 @@ class SigLIP(Tower):
 
     patch_size: int = 16
     image_size: int = 224
-
-    preprocessing = Preprocessing((0.5, 0.5, 0.5), (0.5, 0.5, 0.5), crop=1.0)
+    preprocessing: Preprocessing = Preprocessing((0.5, 0.5, 0.5), (0.5, 0.5, 0.5), crop=1.0)
 
     @nn.compact
     def __call__(
@@ -99,7 +101,9 @@ class SigLIP(Tower):
         y = (einsum("bhw,hcw->bhc", means, kernels[2]) + biases[2]).reshape(-1, 1, width)
         y = Dense(width, name="pool_output")(y)
         hidden = nn.LayerNorm(self.layer_norm_eps, name="pool_norm")(y)
-        hidden = Dense(self.intermediate_size, tanh_gelu, name="pool_fc1")(hidden)
+        hidden = Dense(self.intermediate_size, ACTIVATIONS[self.activation], name="pool_fc1")(
+            hidden
+        )
         return y + Dense(width, name="pool_fc2")(hidden)
 
     @nn.nowrap

@@ -67,7 +67,7 @@ def embed_texts(
     """The tower's output. Of the table of tokens, only the rows that the texts use are read."""
     tokens = tokenize(texts, tokenizer_file, network.length)
     tensors = list(network.tensors())
-    arrays = weights.read_arrays(weights_file, tensors, "SigLIP's text tower")
+    arrays = weights.read_arrays([weights_file], tensors, "SigLIP's text tower")
     variables = jax.device_put(weights.to_variables(arrays, tensors), jax.local_devices()[0])
     used, places = np.unique(tokens, return_inverse=True)
     with safetensors.safe_open(weights_file, "numpy") as file:

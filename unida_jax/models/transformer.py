@@ -30,6 +30,16 @@ def tanh_gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     return jax.nn.gelu(x.astype(accumulator(x.dtype)), approximate=True).astype(x.dtype)
 
 
+def quick_gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """CLIP's approximation of the GELU by a sigmoid."""
+    wide = x.astype(accumulator(x.dtype))
+    return (wide * jax.nn.sigmoid(1.702 * wide)).astype(x.dtype)
+
+
+ACTIVATIONS = {"gelu": gelu, "gelu_pytorch_tanh": tanh_gelu, "quick_gelu": quick_gelu}
+"""By their names in `transformers`."""
+
+
 def attention(queries: Tokens, keys: Tokens, values: Tokens, heads: int) -> Tokens:
     """softmax(Q Kᵀ / √d) V for each head, side by side."""
 
@@ -46,15 +56,17 @@ class Dense(nn.Module):
 
     outputs: int
     activation: Activation | None = None
+    use_bias: bool = True
 
     @nn.compact
     def __call__(self, x: Float[Array, "batch tokens *inputs"]) -> Tokens:
         kernel = self.param(
             "kernel", nn.initializers.normal(INIT_STD), (*x.shape[2:], self.outputs)
         )
-        bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
         rows = x.reshape(math.prod(x.shape[:2]), -1)
-        y = matmul(rows, kernel.reshape(-1, self.outputs)) + bias.astype(x.dtype)
+        y = matmul(rows, kernel.reshape(-1, self.outputs))
+        if self.use_bias:
+            y += self.param("bias", nn.initializers.zeros, (self.outputs,)).astype(x.dtype)
         return (self.activation(y) if self.activation else y).reshape(*x.shape[:2], -1)
 
 
@@ -91,19 +103,28 @@ class Block(nn.Module):
 
 
 def patches(
-    images: Float[Array, "batch height width 3"], size: int
-) -> Float[Array, "batch patches size size 3"]:
-    """Squares of the images, row by row."""
+    images: Float[Array, "batch height width channels"], size: int
+) -> Float[Array, "batch patches size size channels"]:
+    """Squares of the images, row by row. As in a convolution, a remainder is dropped."""
     batch, rows, columns = len(images), images.shape[1] // size, images.shape[2] // size
-    grid = images.reshape(batch, rows, size, columns, size * 3)
-    return grid.swapaxes(2, 3).reshape(batch, rows * columns, size, size, 3)
+    grid = images[:, : rows * size, : columns * size].reshape(batch, rows, size, columns, -1)
+    return grid.swapaxes(2, 3).reshape(batch, rows * columns, size, size, -1)
 
 
 def resize_positions(
-    positions: Float[Array, "square width"], rows: int, columns: int, dtype: jnp.dtype
+    positions: Float[Array, "square width"],
+    rows: int,
+    columns: int,
+    dtype: jnp.dtype,
+    antialias: bool = False,
 ) -> Float[Array, "patches width"]:
     """Position embeddings for another grid of patches than the square one that was trained."""
     side = math.isqrt(len(positions))
+    if (rows, columns) == (side, side):
+        return positions
+    if antialias:
+        grid, shape = positions.reshape(side, side, -1), (rows, columns, positions.shape[1])
+        return jax.image.resize(grid, shape, "cubic").reshape(rows * columns, -1)
     resized = jnp.einsum(
         "ri,cj,ijd->rcd",
         *(bicubic_matrix(side, count).astype(accumulator(dtype)) for count in (rows, columns)),
@@ -126,8 +147,9 @@ def bicubic_matrix(inputs: int, outputs: int) -> Float[np.ndarray, "outputs inpu
     return np.einsum("ot,oti->oi", weights, np.eye(inputs)[taps.clip(0, inputs - 1)])
 
 
-def layer_tensors(key: str, name: str, *shape: int) -> Iterator[Tensor]:
+def layer_tensors(key: str, name: str, *shape: int, bias: bool = True) -> Iterator[Tensor]:
     """The weight and bias of the checkpoint's layer `key`: a LayerNorm, if `shape` has one axis."""
     mean, std = (1, 0) if len(shape) == 1 else (0, INIT_STD)
     yield Tensor(f"{key}.weight", shape, mean, std, f"{name}.weight")
-    yield Tensor(f"{key}.bias", shape[:1], name=f"{name}.bias")
+    if bias:
+        yield Tensor(f"{key}.bias", shape[:1], name=f"{name}.bias")

@@ -1,9 +1,9 @@
-"""Finds a network's published weights and converts them from PyTorch's layout to Linen's."""
+"""Reads a network's published weights and converts them from PyTorch's layout to Linen's."""
 
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from flax import traverse_util
 
 from unida_jax.errors import UserError
 from unida_jax.hashing import digest
+from unida_jax.models.layouts import Rules
 
 Variables = dict[str, Any]
 
@@ -42,41 +43,57 @@ def random_arrays(tensors: list[Tensor], seed: int) -> dict[str, np.ndarray]:
     return {t.key: t.mean + t.std * rng.standard_normal(t.shape, np.float32) for t in tensors}
 
 
-def hub_file(repository: str, filename: str) -> Path:
-    """A file of a Hugging Face model. A copy in the hub's cache is used without asking the hub."""
-    import huggingface_hub
-
-    cached = huggingface_hub.try_to_load_from_cache(repository, filename)
-    if isinstance(cached, str):
-        return Path(cached)
-    try:
-        return Path(huggingface_hub.hf_hub_download(repository, filename))
-    except Exception as error:  # The hub's client passes on those of its HTTP library too.
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise UserError(
-            f"Could not download {filename} of {repository!r} from Hugging Face ({reason}). Check"
-            " the name and the connection, or set `pretrained` to a local .safetensors file."
-        ) from error
-
-
-def read_arrays(path: Path, tensors: list[Tensor], backbone: str) -> dict[str, np.ndarray]:
-    """The checkpoint in a safetensors file, which may hold more, such as a classifier."""
+def read_arrays(
+    paths: Sequence[Path], tensors: list[Tensor], backbone: str, rules: Rules = ()
+) -> dict[str, np.ndarray]:
+    """The checkpoint in some safetensors files, which may hold more, such as a classifier."""
     import safetensors
 
+    wanted, path = {tensor.key: tensor.shape for tensor in tensors}, None
+    pieces: dict[str, dict[str, np.ndarray]] = {}
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            shapes = {key: tuple(file.get_slice(key).get_shape()) for key in file.keys()}  # noqa: SIM118
-            if problem := _misfit(shapes, tensors):
-                raise UserError(
-                    f"The weights in {path} do not fit {backbone}: {problem}. Set `backbone` to the"
-                    " network that they were trained in, or leave `pretrained` unset."
-                )
-            return {t.key: np.asarray(file.get_tensor(t.key), np.float32) for t in tensors}
+        for path in paths:
+            with safetensors.safe_open(path, "numpy") as file:
+                for stored in file.keys():  # noqa: SIM118
+                    keys, place = _our_keys(stored, rules)
+                    is_needed = keys[0] in wanted
+                    array = np.asarray(file.get_tensor(stored) if is_needed else (), np.float32)
+                    for key, part in zip(keys, np.array_split(array, len(keys)), strict=True):
+                        pieces.setdefault(key, {})[place] = part
     except (safetensors.SafetensorError, OSError) as error:
         raise UserError(
             f"Could not read {path} as a safetensors file ({error}). Download it again or, if it"
             " is a PyTorch checkpoint, convert it with `safetensors.torch.save_file`."
         ) from error
+    arrays = {key: _joined(own, wanted.get(key, ())) for key, own in pieces.items()}
+    if problem := _misfit({key: array.shape for key, array in arrays.items()}, tensors):
+        raise UserError(
+            f"The weights in {path} do not fit {backbone}: {problem}. Set `backbone` to the"
+            " network that they were trained in, or leave `pretrained` unset."
+        )
+    return {key: arrays[key] for key in wanted}
+
+
+def _our_keys(key: str, rules: Rules) -> tuple[list[str], str]:
+    """The tensors that a stored one is split into, and its place if it is a piece of them."""
+    for pattern, replacement in rules:
+        key = re.sub(pattern, replacement, key)
+    key, _, place = key.partition("#")
+    if choices := re.fullmatch(r"(.*)\{(.*)\}(.*)", key):
+        return [choices[1] + choice + choices[3] for choice in choices[2].split(",")], place
+    return [key], place
+
+
+def _joined(pieces: Mapping[str, np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """In `shape`, if the libraries merely store the same layer in different ones."""
+    parts = [pieces[place] for place in sorted(pieces)]
+    array = np.concatenate(parts) if parts[1:] else parts[0]
+    if [n for n in array.shape if n > 1] == [n for n in shape if n > 1] and array.size:
+        return array.reshape(shape)
+    if len(shape) == 4 and array.shape == (shape[0], math.prod(shape[1:])):
+        # A linear map of patches whose channels come last.
+        return array.reshape(shape[0], *shape[2:], shape[1]).transpose(0, 3, 1, 2).copy()
+    return array
 
 
 def _misfit(shapes: Mapping[str, tuple[int, ...]], tensors: list[Tensor]) -> str | None:
@@ -88,7 +105,14 @@ def _misfit(shapes: Mapping[str, tuple[int, ...]], tensors: list[Tensor]) -> str
     # A deeper network holds every tensor of a shallower one, which would load and be wrong.
     keys = {tensor.key for tensor in tensors}
     kinds = {re.sub(r"\d+", "", key) for key in keys}
-    deeper = [key for key in shapes.keys() - keys if re.sub(r"\d+", "", key) in kinds]
+    # So would one whose blocks have more in them.
+    blocks = {start[0] for key in keys if (start := re.match(r".*?\.\d+\.", key))}
+    deeper = [
+        key
+        for key in shapes.keys() - keys
+        if re.sub(r"\d+", "", key) in kinds
+        or (key.startswith(tuple(blocks)) and not key.endswith("num_batches_tracked"))
+    ]
     return f"it has no place for {min(deeper)}" if deeper else None
 
 

@@ -34,7 +34,7 @@ def thumbnails(domain: Domain, rows: Sequence[int], side: int, budget: int) -> d
             )
 
         try:
-            texts = cache.get(part.digests, encode, chunk=_CHUNK, description="Report", store=True)
+            texts = cache.get(part.keys, encode, chunk=_CHUNK, description="Report", store=True)
         except UserError as error:  # A file that has gone since training must not cost the run.
             logger.warning("The report lacks images of %s: %s", domain.name, error)
             break

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 from unida_jax.config import FIELDS, Fields, Value, convert, plain
 from unida_jax.data.benchmarks.catalogue import get_benchmark
+from unida_jax.data.sources import JOINER, split_sources
 from unida_jax.data.task import Task
 from unida_jax.errors import UserError, check_choice
 from unida_jax.methods import registry
 from unida_jax.methods.interface.base import Problem, Setting
 from unida_jax.methods.interface.combination import Combination
 from unida_jax.methods.interface.options import Option, declared, list_options
+from unida_jax.models.backbones import find_backbone
 from unida_jax.models.precision import default_precision
 from unida_jax.runs.description import ResolvedConfig
 from unida_jax.runs.request import Request
@@ -51,6 +53,8 @@ def resolve(request: Request, task: Task, width: int) -> Resolution:
         "learning_rate": recipe.learning_rate,
         "weight_decay": recipe.weight_decay,
         "backbone_rate": 0.1,
+        "image_size": request.defaults["image_size"]
+        or find_backbone(request["backbone"]).image_size,
         "precision": "float32" if embeddings else default_precision(),
         "checkpoint_every": 0 if frozen else 500,
     }
@@ -125,12 +129,16 @@ def _check_another_has(field: str, own: Fields, setting: Setting) -> None:
 def _locations(request: Request) -> dict[str, str]:
     """Canonical domain names and absolute paths, which mean the same from any working folder."""
     benchmark = get_benchmark(request["benchmark"]) if request["benchmark"] else None
+
+    def settled(given: str, may_be_domain: bool) -> str:
+        domain = benchmark.find_domain(given) if benchmark and may_be_domain else None
+        return domain or (
+            str(path.absolute()) if (path := Path(given).expanduser()).exists() else given
+        )
+
     found = {"data_dir": str(request.data_dir.resolve())}
     for name in ("source", "target", "source_root", "target_root"):
-        if not (given := request[name]):
-            continue
-        if domain := benchmark and name in ("source", "target") and benchmark.find_domain(given):
-            found[name] = domain
-        elif (path := Path(given).expanduser()).exists():
-            found[name] = str(path.absolute())
+        if given := request[name]:
+            parts = split_sources(given, request.data_dir) if name == "source" else [given]
+            found[name] = JOINER.join(settled(x, not name.endswith("root")) for x in parts)
     return found

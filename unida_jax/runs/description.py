@@ -11,9 +11,13 @@ from types import MappingProxyType
 from typing import Any
 
 from unida_jax.config import OPEN_SECTIONS, Fields, Value, flatten, plain
+from unida_jax.data.readers.levels import Levels
 from unida_jax.data.splits import ClassSplit, Split
 
-LOCATIONS = ("data_dir", "source", "target", "source_root", "target_root", "skip_unreadable")
+LOCATIONS = (
+    *("data_dir", "source", "target", "source_root", "target_root"),
+    *("path_column", "label_column", "skip_unreadable"),
+)
 """The fields that say where the data is. Its content is compared instead."""
 DISPLAY = ("eval_every", "checkpoint_every", "progress")
 """The fields that change no number."""
@@ -31,6 +35,8 @@ class ResolvedConfig:
     target: str
     source_root: str | None
     target_root: str | None
+    path_column: str | None
+    label_column: str | None
     split: Split
     skip_unreadable: bool
     label_noise: float
@@ -107,6 +113,7 @@ class RunDescription:
         architecture: None, as is `pretrained`, for a run on embeddings.
         code: A hash of each method or add-on that is the user's own, by its name. None if the
             release that made the run did not record it.
+        levels: How images of more than 8 bits are read, later ones too.
         notes: What was unusual about the data.
     """
 
@@ -121,6 +128,7 @@ class RunDescription:
     architecture: Mapping[str, Value] | None
     pretrained: Pretrained | None
     code: Mapping[str, str] | None
+    levels: Levels
     notes: tuple[str, ...]
     versions: Mapping[str, str]
 
@@ -183,7 +191,7 @@ class RunDescription:
         return facts.pop("config") | {"run": facts}
 
 
-_PLAIN_FACTS = ("target_listing", "width", "oracle", "architecture", "code", "versions")
+_PLAIN_FACTS = ("target_listing", "width", "oracle", "architecture", "code", "levels", "versions")
 
 
 def as_json(value: Any) -> Any:

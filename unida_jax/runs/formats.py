@@ -24,7 +24,8 @@ def upgrade_description(content: Mapping[str, Any]) -> Mapping[str, Any]:
         content = {**content, "options": content["options"] | {"calibrated": False}}
         departures.append("options.calibrated")
     added = {"departures": departures, "width": facts["setting"]["width"], "code": None}
-    return {**content, "run": facts | added}
+    added["levels"] = {"integers": (0, 2**16 - 1)}
+    return {"path_column": None, "label_column": None, **content, "run": facts | added}
 
 
 def upgrade_rule(method: str, rule: dict[str, Any]) -> dict[str, Any]:

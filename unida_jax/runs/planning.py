@@ -132,6 +132,7 @@ class Planner:
             architecture=backbone.architecture if backbone else None,
             pretrained=Pretrained(**backbone.origin) if backbone else None,
             code={name: own.digest for name, own in code.items()},
+            levels=data.task.target.levels,
             notes=data.task.notes,
             versions=_versions(),
         )

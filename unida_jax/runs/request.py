@@ -1,6 +1,7 @@
 """What the user asks for: a config, checked as far as it can be without data or weights."""
 
 import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,11 @@ from unida_jax.data.splits import Split
 from unida_jax.data.task import TaskSpec
 from unida_jax.errors import UserError, check_choice
 from unida_jax.methods import registry
-from unida_jax.models.backbones import check_backbone
+from unida_jax.models.backbones import BACKBONES, check_backbone
 from unida_jax.models.precision import PRECISIONS
 from unida_jax.platform import folders
-from unida_jax.runs.description import ResolvedConfig
+from unida_jax.runs.description import LOCATIONS, ResolvedConfig
 
-IMAGE_SIZE = 224
 LIMITS = {
     "steps": (0, 2**31 - 1),
     "horizon": (1, 2**31 - 1),
@@ -65,8 +65,10 @@ class Request:
         if "method" in chosen:
             # "uan ssl" is what a URL or a careless shell makes of "uan+ssl".
             chosen["method"] = "+".join(chosen["method"].lower().replace("+", " ").split())
-        if "backbone" in chosen:
-            chosen["backbone"] = chosen["backbone"].lower()
+        if (backbone := chosen.get("backbone", "")).lower() in BACKBONES:
+            chosen["backbone"] = backbone.lower()
+        elif backbone and os.path.isdir(folder := Path(backbone).expanduser()):  # noqa: PTH112
+            chosen["backbone"] = str(folder.absolute())
         if chosen.get("benchmark"):
             chosen["benchmark"] = get_benchmark(chosen["benchmark"]).name
         for name, (low, high) in LIMITS.items():
@@ -75,7 +77,7 @@ class Request:
                 raise UserError(f"The config field {name} must be {allowed}, not {chosen[name]}.")
         if "precision" in chosen:
             check_choice("precision", chosen["precision"], PRECISIONS)
-        return cls(chosen, {}, defaults | {"image_size": IMAGE_SIZE})
+        return cls(chosen, {}, defaults)
 
     def __getitem__(self, name: str) -> Any:
         return {**self.defaults, **self.recorded, **self.chosen}.get(name)
@@ -117,5 +119,5 @@ class Request:
                 raise UserError(
                     f"The config names no {name}. Set it, as in --config.{name}=FOLDER."
                 )
-        names = ("benchmark", "source", "target", "source_root", "target_root", "skip_unreadable")
-        return TaskSpec(data_dir=self.data_dir, split=self.split, **{n: self[n] for n in names})
+        fields = {name: self[name] for name in ("benchmark", *LOCATIONS)}
+        return TaskSpec(**fields | {"data_dir": self.data_dir, "split": self.split})

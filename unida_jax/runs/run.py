@@ -16,6 +16,7 @@ from ml_collections import ConfigDict
 from unida_jax import files
 from unida_jax.config import get_config
 from unida_jax.data.domain import Domain
+from unida_jax.data.readers.columns import Columns
 from unida_jax.data.readers.list_syntax import parse_list
 from unida_jax.data.task import Task, load_inputs, load_target
 from unida_jax.errors import UserError
@@ -115,11 +116,12 @@ class Run:
 
         Args:
             images: The path of a folder, an image, a list or an .npz file; a sequence of paths or
-                PIL images; or an array of images or embeddings.
+                PIL images; an array of images or embeddings; or a data frame of embeddings.
             threshold: Replaces the run's own. An item is unknown if its score is above it.
             min_confidence: An item with less gets the empty prediction "".
             sort_into: A new folder, for a copy of each image under its prediction.
-            **reading: `root`, the folder that a list's paths start from, and `skip_unreadable`.
+            **reading: `root`, the folder that a list's paths start from; `path_column`; and
+                `skip_unreadable`.
         """
         if threshold is not None and math.isnan(threshold):
             raise UserError("The threshold must be a number, not NaN.")
@@ -168,10 +170,22 @@ class Run:
                 classes=self.description.classes,
                 split=self.description.split,
                 root=fields.get("target_root"),
+                columns=Columns(request["path_column"], request["label_column"]),
                 skip_unreadable=request["skip_unreadable"],
             )
+            domain = dataclasses.replace(domain, levels=self.description.levels)
         predictions = self._predict(domain, None, store=True)
         return self.summarise(predictions, labels, skipped, min_confidence, target is None)
+
+    def export(self, path: str | Path) -> tuple[int, int]:
+        """Writes the run as one ONNX file, which docs/export.md describes.
+
+        Returns:
+            How many of the items that it was checked on got the run's prediction, and their number.
+        """
+        from unida_jax.runs.export.writing import export
+
+        return export(self, Path(path).expanduser())
 
     def read_task(self, **fields: Any) -> Task:
         """The run's source and target, read again, with their labels."""
@@ -209,7 +223,12 @@ class Run:
         }
 
     def _read(self, images: Any, **reading: Any) -> Domain:
-        return load_inputs(images, data_dir=Path(self.description.config.data_dir), **reading)
+        config = self.description.config
+        columns = Columns(
+            reading.pop("path_column", None) or config.path_column, config.label_column
+        )
+        domain = load_inputs(images, data_dir=Path(config.data_dir), columns=columns, **reading)
+        return dataclasses.replace(domain, levels=self.description.levels)
 
     def _predict(self, domain: Domain, threshold: float | None, store: bool) -> Predictions:
         with devices.numerics(self.description.config.precision):

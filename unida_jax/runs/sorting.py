@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from unida_jax.data.domain import Domain
 from unida_jax.data.names import UNKNOWN
+from unida_jax.data.sources import JOINER
 from unida_jax.errors import UserError
 from unida_jax.evaluation.predictions import Predictions
 
@@ -20,7 +21,7 @@ def check_sorting(folder: Path, inputs: Iterable[str | Path]) -> None:
     """Refuses a folder in which copies would mix with other files, or be read as data."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} is not an empty folder. Name a new one to sort into.")
-    for path in inputs:
+    for path in (part for own in inputs for part in str(own).split(JOINER)):
         if folder.resolve().is_relative_to(Path(path).expanduser().resolve()):
             raise UserError(
                 f"{folder} lies inside {path}, where the copies would be read as more images. "

@@ -41,8 +41,9 @@ class Extractor:
         return getattr(self.module, "image_size", self.image_size) != self.image_size
 
     def allowed(self, augmentation: Augmentation) -> Augmentation:
-        """The augmentation, without its flip if the run forbids flips."""
-        return replace(augmentation, flip=augmentation.flip and self.flip)
+        """The augmentation, without a flip that the run forbids or a squash that the network does."""
+        keep_aspect = augmentation.keep_aspect or self.module.preprocessing.keep_aspect
+        return replace(augmentation, flip=augmentation.flip and self.flip, keep_aspect=keep_aspect)
 
     def images(
         self,

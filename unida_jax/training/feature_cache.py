@@ -61,7 +61,7 @@ class FrozenBackbone:
         what = "Features" if augmentation == PLAIN else f"View {copy + 1}"
         description = f"{what} of {domain.name}"
         chunk = 16 * extractor.chunk
-        return rows.get(domain.digests, compute, chunk=chunk, description=description, store=store)
+        return rows.get(domain.keys, compute, chunk=chunk, description=description, store=store)
 
     @functools.cached_property
     def _placed(self) -> Arrays:

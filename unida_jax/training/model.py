@@ -76,7 +76,7 @@ class Model:
         if BACKBONE not in self.params:
             return features
         params = jax.device_put(self.params[BACKBONE], jax.local_devices()[0])
-        return _in_chunks(functools.partial(_adapt, params), features)
+        return _in_chunks(functools.partial(adapt_rows, params), features)
 
     def tuned_features(
         self,
@@ -87,21 +87,27 @@ class Model:
     ) -> Float[np.ndarray, "n dim"]:
         """A fine-tuned backbone's output; without `augmentation`, for the test-time view."""
         assert self.extractor
+        variables, view = self.tuned_backbone
+        identities = np.arange(len(indices))
+        return self.extractor.features(
+            variables, load, indices, augmentation or view, seed, identities
+        )
+
+    @property
+    def tuned_backbone(self) -> tuple[Arrays, Augmentation]:
+        """A fine-tuned backbone's variables, and its test-time view."""
         variables = {
             "params": self.params[BACKBONE],
             "batch_stats": self.statistics.get(BACKBONE, {}),
         }
-        view = augmentation or self.method.augmentation.centred()
-        return self.extractor.features(
-            variables, load, indices, view, seed, np.arange(len(indices))
-        )
+        return variables, self.method.augmentation.centred()
 
     def believe(self, features: Float[np.ndarray, "n dim"], points: bool = False) -> Beliefs:
         """The rule's verdict on each row of `embed`, with what answers about others imply."""
         arrays = jax.device_put(self.decision_arrays, jax.local_devices()[0])
 
         def chunk(rows: np.ndarray) -> Beliefs:
-            beliefs = jax.device_get(_believe(self.method, arrays, rows))
+            beliefs = jax.device_get(believe_rows(self.method, arrays, rows))
             # In NumPy, since the number of answers would otherwise call for another compilation.
             beliefs = self.amend(beliefs, rows, self.amendments.arrays)
             return beliefs if points else beliefs._replace(point=None)
@@ -206,12 +212,16 @@ class Model:
 
 
 @jax.jit
-def _adapt(params: Arrays, features: jax.Array) -> Any:
+def adapt_rows(params: Arrays, features: jax.Array) -> Any:
+    """A frozen run's adapter."""
     return Adapter().apply({"params": params}, features)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _believe(method: Method, arrays: tuple[Arrays, Arrays, Arrays], features: jax.Array) -> Beliefs:
+def believe_rows(
+    method: Method, arrays: tuple[Arrays, Arrays, Arrays], features: jax.Array
+) -> Beliefs:
+    """The method's rule, under `Model.decision_arrays`."""
     params, statistics, rule = arrays
     decision = method.decide(Heads(method.heads(), params, statistics), rule, features)
     return Beliefs.of(decision, method.setting.num_classes, rule["threshold"], method.score_width)

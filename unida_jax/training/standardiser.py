@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from unida_jax.methods.context import Arrays
+from unida_jax.methods.default.target_graph import Rows
 
 # The recipes' temperatures, kernels and learning rates were set on ResNet-50's features, which are
 # about this long.
@@ -34,15 +35,16 @@ def fit_standardiser(source: Float[np.ndarray, "n dim"], keep_origin: bool = Fal
     }
 
 
-def standardise(
-    features: Float[np.ndarray, "n dim"], standardiser: Arrays
-) -> Float[np.ndarray, "n dim"]:
+def standardise(features: Rows, standardiser: Arrays) -> Rows:
     """Applies the result of `fit_standardiser`, and shortens rows that are absurdly long."""
     if not standardiser:
         return features
     shifted = features - standardiser["shift"].astype(np.float32)
-    largest = np.maximum(shifted.max(axis=1), -shifted.min(axis=1)).astype(np.float64).clip(1e-300)
-    shifted *= np.minimum(standardiser["scale"], OUTLIER * TYPICAL_LENGTH / largest)[:, None]
+    xp = shifted.__array_namespace__()
+    largest = xp.maximum(shifted.max(axis=1), -shifted.min(axis=1))
+    longest = OUTLIER * TYPICAL_LENGTH
+    scale, limit = standardiser["scale"], longest / standardiser["scale"]
+    shifted *= xp.where(largest > limit, longest / xp.maximum(largest, limit), scale)[:, None]
     return shifted
 
 

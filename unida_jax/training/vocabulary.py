@@ -12,7 +12,7 @@ from unida_jax.errors import UserError
 from unida_jax.hashing import digest
 from unida_jax.methods.context import Words
 from unida_jax.methods.default.target_graph import directions
-from unida_jax.models import backbones, text
+from unida_jax.models import model_files, text
 from unida_jax.platform.folders import cache_dir
 
 logger = logging.getLogger(__name__)
@@ -54,8 +54,8 @@ def _embed(phrases: Sequence[str], weights: str, origin: str) -> Float[np.ndarra
     prompts = [text.PROMPT.format(phrase) for phrase in phrases]
 
     def compute(indices: np.ndarray) -> np.ndarray:
-        names = backbones.WEIGHTS_FILE, text.TOKENIZER_FILE
-        files = [backbones.model_file(origin, name) for name in names]
+        names = model_files.WEIGHTS_FILE, text.TOKENIZER_FILE
+        files = [model_files.model_file(origin, name) for name in names]
         return text.embed_texts([prompts[index] for index in indices], network, *files)
 
     folder = cache_dir() / "features" / digest(weights, "texts")[:24]

@@ -81,7 +81,8 @@ def _interpolate(
     pixels = jnp.clip(places * (last + 1) - 0.5, 0, last)
     below = pixels.astype(jnp.int32)
     share = jnp.expand_dims(pixels - below, (1 - axis, 2)).astype(image.dtype)
-    low, high = (jnp.take(image, index, axis, mode="clip") for index in (below, below + 1))
+    above = jnp.minimum(below + 1, last)
+    low, high = (jnp.take(image, index, axis, mode="clip") for index in (below, above))
     return low + share * (high - low)
 
 

@@ -67,7 +67,7 @@ PUBLICATIONS: Mapping[str, Publication] = {
                 (
                     RemoteFile(
                         "domain_adaptation_images.tar.gz",
-                        _drive("0B4IapRTv9pJ1WGZVd1VDMmhwdlE"),
+                        _drive("0B4IapRTv9pJ1WGZVd1VDMmhwdlE&resourcekey=0-gNMHVtZfRAyO_t2_WrOunA"),
                         "1b536d114869a5a8aa4580b89e9758fb",
                     ),
                     RemoteFile(

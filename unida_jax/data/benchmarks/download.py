@@ -1,5 +1,6 @@
 """Fetching a benchmark. A domain's folder appears whole, by one rename, or not at all."""
 
+import contextlib
 import logging
 import os
 import shutil
@@ -94,9 +95,16 @@ def _install(benchmark: Benchmark, part: Part, data_dir: Path, mirror: str | Non
             *(publication.terms, unverified),
         )
         shutil.rmtree(staging, ignore_errors=True)  # What a killed process left.
+        fetched = data_dir / f".{benchmark.name}.downloads"
         try:
-            lists = [_fetch([file], staging, mirror) for file in part.lists]
-            _unpack(_fetch(part.mirrors, staging, mirror), staging / benchmark.name)
+            lists = [_fetch([file], fetched, mirror) for file in part.lists]
+            archive = _fetch(part.mirrors, fetched, mirror)
+            try:
+                _unpack(archive, staging / benchmark.name)
+            except _DownloadError:  # After any other failure, such as a full disk, it is of use.
+                archive.unlink()
+                raise
+            archive.unlink()
             folders = [find_domain_folder(benchmark, domain, staging) for domain in missing]
             if not all(folders):
                 raise _DownloadError("the archive does not hold those domains")
@@ -107,28 +115,21 @@ def _install(benchmark: Benchmark, part: Part, data_dir: Path, mirror: str | Non
                     path.rename(destination / path.name)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+            with contextlib.suppress(OSError):  # What has arrived stays, for the next attempt.
+                fetched.rmdir()
 
 
 def _fetch(choices: Sequence[RemoteFile], folder: Path, mirror: str | None) -> Path:
     """Downloads the first of `choices` that arrives with the right checksum."""
-    import pooch
+    from unida_jax.data.benchmarks.transfer import TransferError, transfer
 
-    failures, level = {}, pooch.get_logger().level
+    failures = {}
     for file in choices:
         url = f"{mirror.rstrip('/')}/{file.name}" if mirror else file.url
         try:
-            pooch.get_logger().setLevel(logging.WARNING)
-            # pooch takes a bar to be false, and leaves it alone, until the bar has a total.
-            with tqdm(desc=file.name, total=1, unit="B", unit_scale=True, disable=None) as bar:
-                downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=30)
-                checksum = file.md5 and f"md5:{file.md5}"
-                return Path(pooch.retrieve(url, checksum, file.name, folder, downloader=downloader))
-        except OSError as error:
+            return transfer(url, folder / file.name, file.md5)
+        except TransferError as error:
             failures[url] = str(error)
-        except ValueError:
-            failures[url] = "the file does not match its checksum"
-        finally:
-            pooch.get_logger().setLevel(level)
     raise _DownloadError("".join(f"\n  {url}: {reason}" for url, reason in failures.items()))
 
 

@@ -1,5 +1,6 @@
 """Finding a benchmark's domain on disk, in the official layout or a common re-packing."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from unida_jax.data.benchmarks.catalogue import Benchmark
@@ -42,3 +43,13 @@ def find_train_list(domain_folder: Path, domain: str) -> Path | None:
     places = ("", "txt", "domainnet/txt", "splits", "image_list", domain_folder.name, "..")
     candidates = (domain_folder.parent / place / f"{domain}_train.txt" for place in places)
     return next((path for path in candidates if path.is_file()), None)
+
+
+def name_test_labels(
+    benchmark: Benchmark, folders: Sequence[str] | None, labels: Sequence[str]
+) -> Sequence[str]:
+    """Names the integers of VisDA's test list, the one official list with no class folders."""
+    if benchmark.name != "visda" or not all(x.startswith("trunk") for x in folders or [""]):
+        return labels
+    numbering = {str(number): name for number, name in enumerate(benchmark.classes)}
+    return [numbering.get(label, label) for label in labels]

@@ -21,10 +21,10 @@ class ImageCache:
     """A domain's images as squares of one size. Creating it decodes those not yet cached."""
 
     def __init__(self, domain: Domain, side: int) -> None:
-        self._digests = domain.digests
+        self._keys = domain.keys
         self._rows = RowCache(cache_dir() / "images" / f"v{_FORMAT}-{side}px", (), _record(side))
         self._rows.fill(
-            domain.digests,
+            domain.keys,
             lambda indices: _decode_records(domain, indices, side),
             chunk=256,
             description=f"Decoding {domain.name}",
@@ -32,7 +32,7 @@ class ImageCache:
 
     def take(self, indices: Indices) -> Decoded:
         """The images at `indices`, and each one's original width over height."""
-        return _unpack(self._rows.take([self._digests[index] for index in indices]))
+        return _unpack(self._rows.take([self._keys[index] for index in indices]))
 
 
 def decode_many(domain: Domain, indices: Indices, side: int) -> Decoded:

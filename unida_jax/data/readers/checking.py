@@ -9,15 +9,17 @@ import numpy as np
 from unida_jax.data.cache.row_cache import RowCache
 from unida_jax.data.domain import DIGEST_BYTES, Domain, digest_of
 from unida_jax.data.names import some
-from unida_jax.data.readers.decoding import decode_image
+from unida_jax.data.readers.decoding import inspect_image
 from unida_jax.data.readers.inventory import Inventory
+from unida_jax.data.readers.levels import Extent
 from unida_jax.data.threads import map_in_threads
 from unida_jax.errors import UserError
 from unida_jax.platform.folders import cache_dir
 
 logger = logging.getLogger(__name__)
 
-_UNREADABLE = "00" * DIGEST_BYTES
+_RECORD = np.dtype([("digest", f"S{2 * DIGEST_BYTES}"), ("extent", np.float32, 3)])
+"""Of one image. An unreadable one has no digest."""
 _CHUNK = 1024
 
 
@@ -40,15 +42,19 @@ def check_items(inventory: Inventory, indices: Sequence[int], store: bool = True
             Domain(inventory.name, paths, list(map(digest_of, features)), features), indices
         )
 
-    digests, reasons = _digest_images(inventory, indices, store)
+    records, reasons = _inspect_images(inventory, indices, store)
     kept = [index for index in indices if index not in reasons]
+    records = records[records["digest"] != b""]
+    digests = records["digest"].astype(str).tolist()
+    special = np.flatnonzero(records["extent"][:, 0]).tolist()
     read = inventory.read
     assert read is not None
     domain = Domain(
         inventory.name,
         paths=[inventory.paths[index] for index in kept],
-        digests=[digests[index] for index in kept],
+        digests=digests,
         read=lambda index: read(kept[index]),
+        extents={digests[row]: Extent(*records["extent"][row].tolist()) for row in special},
     )
     return Checked(domain, kept, [(inventory.paths[i], reasons[i]) for i in sorted(reasons)])
 
@@ -71,40 +77,37 @@ def settle_unreadable(checked: Sequence[Checked], skip: bool) -> tuple[str, ...]
     return tuple(unreadable)
 
 
-def _digest_images(
+def _inspect_images(
     inventory: Inventory, indices: Sequence[int], store: bool
-) -> tuple[dict[int, str], dict[int, str]]:
-    """Each image's digest, and the reason for each that is unreadable."""
+) -> tuple[np.ndarray, dict[int, str]]:
+    """A record for each of `indices`, and the reason for each image that is unreadable."""
     reasons: dict[int, str] = {}
 
-    def inspect(index: int) -> str:
+    def inspect(index: int) -> tuple[str, Extent]:
         assert inventory.read is not None
         try:
             content = inventory.read(index)
-            decode_image(content, side=8)
-            return digest_of(content)
+            extent = inspect_image(content)
+            return digest_of(content), extent
         except Exception as error:  # Pillow's decoders raise many types on damaged files.
             reasons[index] = getattr(error, "strerror", None) or str(error) or type(error).__name__
-            return _UNREADABLE
+            return "", Extent()
 
-    stamped, stamps = [], []
-    for index in indices:
-        if stamp := inventory.stamp(index):
-            stamped.append(index)
-            stamps.append(stamp)
+    def inspect_all(rows: np.ndarray) -> np.ndarray:
+        return np.array(map_in_threads(inspect, [indices[row] for row in rows]), _RECORD)
 
-    def inspect_chunk(positions: np.ndarray) -> np.ndarray:
-        found = map_in_threads(inspect, [stamped[position] for position in positions])
-        return np.frombuffer(bytes.fromhex("".join(found)), np.uint8).reshape(len(found), -1)
-
-    memo = RowCache(cache_dir() / "digests", (DIGEST_BYTES,), np.uint8)
-    description = f"Checking {inventory.name}"
-    rows = memo.get(stamps, inspect_chunk, chunk=_CHUNK, description=description, store=store)
-    digests = {i: row.tobytes().hex() for i, row in zip(stamped, rows, strict=True)}
-
+    stamps, records = list(map(inventory.stamp, indices)), np.zeros(len(indices), _RECORD)
+    stamped = np.flatnonzero([stamp is not None for stamp in stamps])
+    records[stamped] = RowCache(cache_dir() / "digests", (), _RECORD).get(
+        [stamp for stamp in stamps if stamp is not None],
+        lambda positions: inspect_all(stamped[positions]),
+        chunk=_CHUNK,
+        description=f"Checking {inventory.name}",
+        store=store,
+    )
     # A remembered failure is tried again: its cause may have been a passing one.
-    rest = [i for i in indices if digests.get(i, _UNREADABLE) == _UNREADABLE and i not in reasons]
+    rest = [row for row in np.flatnonzero(records["digest"] == b"") if indices[row] not in reasons]
     for start in range(0, len(rest), _CHUNK):
-        chunk = rest[start : start + _CHUNK]
-        digests.update(zip(chunk, map_in_threads(inspect, chunk), strict=True))
-    return digests, reasons
+        rows = np.array(rest[start : start + _CHUNK])
+        records[rows] = inspect_all(rows)
+    return records, reasons

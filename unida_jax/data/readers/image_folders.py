@@ -1,7 +1,9 @@
 """Folders of images: with a sub-folder for each class, flat, or nested in any other way."""
 
 import collections
+import dataclasses
 import os
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -16,7 +18,10 @@ _CLUTTER = {
     *("__macosx", "__pycache__", "thumbs.db", "desktop.ini"),
     *("@eadir", "$recycle.bin", "system volume information", "lost+found"),
 }
-_PARTITIONS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+_PARTS = {
+    *("train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"),
+    *("trainset", "testset", "trainval", "pred", "labeled", "labelled", "unlabeled", "unlabelled"),
+}
 
 
 def read_folder(folder: Path, classes: Collection[str] = (), name: str | None = None) -> Inventory:
@@ -25,8 +30,15 @@ def read_folder(folder: Path, classes: Collection[str] = (), name: str | None = 
     A lone folder around the class folders, such as `images/`, is looked through, unless it is
     named after one of `classes`.
     """
+    return _read(folder, classes, name or str(folder), None)[0]
+
+
+def _read(
+    folder: Path, classes: Collection[str], name: str, without: Path | None
+) -> tuple[Inventory, Path]:
+    """With the folder that holds the class folders."""
     found, ignored = [], collections.Counter[str]()
-    for parts, entry in _walk(folder, (), frozenset()):
+    for parts, entry in _walk(folder, (), frozenset([without] if without else [])):
         if _is_image(entry):
             found.append((parts, entry.path))
         else:
@@ -48,21 +60,44 @@ def read_folder(folder: Path, classes: Collection[str] = (), name: str | None = 
         depth += 1
     labels = [parts[depth] if len(parts) > depth else "" for parts, _ in found]
     notes = [f"Ignored files in {folder} that are not images: {some(ignored)}."] if ignored else []
-    beside = {child.name for child in sub_folders(folder.joinpath(*found[0][0][:depth]))}
+    top = folder.joinpath(*found[0][0][:depth])
+    beside = {child.name for child in sub_folders(top) if child.resolve() != without}
     if empty := sorted(beside - set(labels)):
         notes.append(f"Ignored folders in {folder} that hold no images: {some(empty)}.")
     files = [path for _, path in found]
-    return list_files(name or str(folder), files, labels=labels, notes=tuple(notes))
+    return list_files(name, files, labels=labels, notes=tuple(notes)), top
 
 
-def check_not_partitioned(folder: Path) -> None:
-    """Refuses a source whose class folders lie inside `train/`, `test/` and the like."""
-    parts = sub_folders(folder)
-    if len(parts) > 1 and all(name_key(p.name) in _PARTITIONS and sub_folders(p) for p in parts):
-        raise UserError(
-            f"The sub-folders of {folder} ({some(part.name for part in parts)}) are parts of a "
-            f"data set, not classes. Name one of them as the source, such as {parts[-1]}."
+def read_source(folder: Path, classes: Collection[str], target: Path | None) -> Inventory:
+    """`read_folder` without a target that lies inside it. Parts of a data set are not classes."""
+    inside = target and target.is_dir() and folder.resolve() in target.resolve().parents
+    inventory, top = _read(
+        folder, classes, str(folder), target.resolve() if target and inside else None
+    )
+    if inside:
+        notes = (
+            *inventory.notes,
+            f"The target {target} lies inside the source, and is left out of it.",
         )
+        inventory = dataclasses.replace(inventory, notes=notes)
+    labels = sorted(set(inventory.labels) - {""})
+    parts = [x for x in labels if _PARTS & set(re.split(r"[\W_]+|(?<=\D)(?=\d)", x.lower()))]
+    nested = [label for label in labels if sub_folders(top / label)]
+    is_whole = len(parts) == len(labels) > 1 and all(name_key(x) in _PARTS for x in parts)
+    if is_whole or (set(parts) & set(nested) and 2 * len(parts) >= len(labels)):
+        best = min(parts, key=lambda part: "train" not in part.lower())
+        raise UserError(
+            f"The sub-folders of {top} ({some(labels)}) are parts of a data set, not classes. Name "
+            f"the labelled one as the source, such as {top / best}."
+        )
+    inner = [{x.name for x in sub_folders(top / label)} for label in nested]
+    if len(inner) == len(labels) and len(shared := set.intersection(*inner or [set()])) > 1:
+        note = (
+            f"The classes are {some(labels, 5)}, though each has the sub-folders {some(sorted(shared), 5)}."
+            " If those are the classes, name the outer folders as several sources."
+        )
+        inventory = dataclasses.replace(inventory, notes=(*inventory.notes, note))
+    return inventory
 
 
 def sub_folders(folder: Path) -> list[Path]:

@@ -15,9 +15,10 @@ from unida_jax.data.benchmarks.catalogue import BENCHMARKS, UNOFFICIAL, Benchmar
 from unida_jax.data.benchmarks.digits import list_digits
 from unida_jax.data.benchmarks.download import download
 from unida_jax.data.names import match_names, some
-from unida_jax.data.readers import arrays
+from unida_jax.data.readers import arrays, embeddings
+from unida_jax.data.readers.columns import USUAL, Columns
 from unida_jax.data.readers.decoding import IMAGE_SUFFIXES
-from unida_jax.data.readers.image_folders import read_folder
+from unida_jax.data.readers.image_folders import read_folder, read_source
 from unida_jax.data.readers.inventory import Inventory, list_files
 from unida_jax.data.readers.list_paths import read_list
 from unida_jax.data.readers.list_syntax import parse_list
@@ -25,7 +26,9 @@ from unida_jax.data.readers.tfds import read_tfds
 from unida_jax.errors import UserError
 from unida_jax.platform import folders
 
-_KINDS = "a folder of images, a list file, a CSV file, an .npz file or tfds:NAME"
+_KINDS = (
+    "a folder of images, a list file, a CSV file, embeddings (.npz, .npy, .parquet) or tfds:NAME"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,36 +74,47 @@ def read_location(
     data_dir: Path,
     root: str | None,
     classes: Collection[str] = (),
+    columns: Columns = USUAL,
+    target: Location | None = None,
 ) -> Inventory:
-    """Lists the items at `location`. `classes` are the names that its folders may have."""
+    """Lists the items at `location`.
+
+    `classes` are the names that its folders may have. A source is read with its `target`.
+    """
     if location.domain and benchmark:
         return _read_domain(benchmark, location.domain, data_dir)
     if location.path is None:
         return read_tfds(location.tfds or "", data_dir, root)
     path, suffix = location.path, location.path.suffix.lower()
     if path.is_dir():
-        return read_folder(path, classes)
+        return read_source(path, classes, target.path) if target else read_folder(path, classes)
     if suffix == ".npz":
-        return arrays.read_npz(path)
+        return embeddings.read_npz(path)
+    if suffix == ".npy":
+        return embeddings.read_npy(path, columns)
+    if suffix in (".parquet", ".pq"):
+        return embeddings.read_parquet(path, columns)
     if suffix in IMAGE_SUFFIXES:
         return list_files(str(path), [str(path)], labels=[""])
     if suffix in (".txt", ".list", ".lst", ".csv", ".tsv", ""):
-        return read_list(path, data_dir, root)
+        return read_list(path, data_dir, root, columns)
     raise UserError(
         f"Cannot read a {suffix} file such as {path}. Unpack or convert it to {_KINDS}."
     )
 
 
-def list_objects(inputs: Any) -> Inventory:
-    """Lists what a caller holds in memory: paths, PIL images, image arrays or embeddings."""
+def list_objects(inputs: Any, columns: Columns = USUAL) -> Inventory:
+    """Lists what a caller holds in memory: paths, PIL images, arrays or a data frame."""
     name = "the input"
+    if hasattr(inputs, "select_dtypes"):
+        return embeddings.list_frame(name, inputs, columns)
     if isinstance(inputs, Image.Image):
         inputs = [inputs]
     elif hasattr(inputs, "__array__"):
         inputs = np.asarray(inputs)
         if inputs.dtype.kind not in "UO":
             if inputs.ndim < 3:
-                return arrays.list_embeddings(name, inputs)
+                return embeddings.list_embeddings(name, inputs)
             inputs = inputs[None] if inputs.ndim == 3 else inputs
     if not np.iterable(inputs) or not (items := list(inputs)):
         raise UserError("There is nothing to predict. Pass images, their paths or embeddings.")
@@ -112,7 +126,7 @@ def list_objects(inputs: Any) -> Inventory:
     if any(is_path):
         raise UserError("The input mixes paths with images or arrays. Pass one kind at a time.")
     if not isinstance(items[0], Image.Image) and np.ndim(items[0]) < 2:
-        return arrays.list_embeddings(name, items)
+        return embeddings.list_embeddings(name, items)
     # Copies, because Pillow cannot load one lazy image from two threads, and callers reuse buffers.
     images = [_copy(i) if isinstance(i, Image.Image) else arrays.image_from_array(i) for i in items]
     return arrays.list_images(name, images)

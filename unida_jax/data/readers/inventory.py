@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float32
 
+from unida_jax.data.names import is_integer
 from unida_jax.data.readers.decoding import Content
 
 MAX_FILE_BYTES = 10**9
@@ -62,6 +63,11 @@ def list_files(
         stamp=lambda index: file_stamp(locate(index)),
         **fields,
     )
+
+
+def are_numbers(labels: Sequence[str]) -> bool:
+    """`Inventory.numbered`."""
+    return any(labels) and all(map(is_integer, set(labels) - {""}))
 
 
 def row_numbers(count: int) -> list[str]:

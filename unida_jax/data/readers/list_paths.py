@@ -2,138 +2,134 @@
 
 import collections
 import functools
-import logging
 import os
-from collections.abc import Iterable, Sequence
+import re
+import unicodedata
+import urllib.parse
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
 from unida_jax.data.benchmarks.catalogue import BENCHMARKS
-from unida_jax.data.names import is_integer, name_key, some
+from unida_jax.data.names import name_key, some
+from unida_jax.data.readers.columns import Columns, is_image
 from unida_jax.data.readers.image_folders import sub_folders
-from unida_jax.data.readers.inventory import Inventory, list_files
+from unida_jax.data.readers.inventory import Inventory, are_numbers, list_files
 from unida_jax.data.readers.list_syntax import parse_list
 from unida_jax.errors import UserError
 
-logger = logging.getLogger(__name__)
-
-_SEARCH_DEPTH = 4
-_PROBES = 20
-# The one level that re-packings add and drop freely.
+_SEARCH_DEPTH, _PROBES = 4, 20
 _IMAGES = "images"
-_REMEDY = (
-    "Name the folder that its paths start from with source_root or target_root (`root` when "
-    "evaluating or predicting)."
-)
+"""The one level that re-packings add and drop freely."""
+_LABEL_STUDIO = re.compile(r"/data/(?:upload/(?:\d+/)?|local-files/\?d=)(.*)")
+_REMEDY = "Name the folder that its paths start from with source_root, target_root or --root."
 
 
-def read_list(file: Path, data_dir: Path, root: str | None) -> Inventory:
+def read_list(file: Path, data_dir: Path, root: str | None, columns: Columns) -> Inventory:
     """The images and labels of a list or CSV file, in its order."""
-    paths, labels = zip(*parse_list(file), strict=True)
-    finder = _Finder(file, data_dir, root)
-
+    paths, labels = zip(*parse_list(file, columns), strict=True)
+    uploads = map(_LABEL_STUDIO.fullmatch, paths)
+    meant = [urllib.parse.unquote(x[1]) if x else y for x, y in zip(uploads, paths, strict=True)]
     # A path is a prefix, which is often stale, and a tail `folder/file`, which is not.
-    prefixes, tails, folders = [], [], []
-    groups = collections.defaultdict(list)
-    for path in paths:
-        parts = path.replace("\\", "/").split("/")
-        prefixes.append("".join(f"{part}/" for part in parts[:-2]))
-        tails.append("/".join(parts[-2:]))
-        folders.append(parts[-2] if len(parts) > 1 else "")
-        groups[prefixes[-1]].append(tails[-1])
-
-    bases = {prefix: finder.find_base(prefix, group) for prefix, group in groups.items()}
+    split = [path.replace("\\", "/").split("/") for path in meant]
+    pairs = [("/".join([*parts[:-2], ""]), "/".join(parts[-2:])) for parts in split]
+    groups, finder = collections.defaultdict(list), _Finder(file, data_dir, root)
+    for prefix, tail in pairs:
+        groups[prefix].append(tail)
+    bases = {prefix: finder.base(prefix, tails) for prefix, tails in groups.items()}
     if not any(bases.values()):
-        searched = " or ".join(map(str, dict.fromkeys(finder.anchors)))
-        raise UserError(
-            f"The paths of {file}, such as {paths[0]}, lead nowhere from {searched}."
-            f"{finder.suggest(groups[prefixes[0]])} {_REMEDY}"
-        )
-    starts = {prefix: f"{base}/" if base else prefix for prefix, base in bases.items()}
-    files = [starts[prefix] + tail for prefix, tail in zip(prefixes, tails, strict=True)]
-    numbered = any(labels) and all(map(is_integer, set(labels) - {""}))
-    return list_files(str(file), files, paths, labels=labels, numbered=numbered, folders=folders)
+        found = some(map(str, finder.holding(finder.folders, groups[pairs[0][0]])))
+        hint = found and f" Files of those names are in {found}, but they may be others."
+        raise UserError(f"The paths of {file}, such as {paths[0]}, lead nowhere.{hint} {_REMEDY}")
+    files = [finder.real(f"{bases[x]}/{tail}") if bases[x] else x + tail for x, tail in pairs]
+    facts = {"numbered": are_numbers(labels), "folders": [["", *x][-2] for x in split]}
+    return list_files(str(file), files, paths, labels=labels, **facts)
 
 
 class _Finder:
-    """Finds the folder that a prefix stands for.
-
-    Domains share file names, so that the files exist somewhere proves nothing. A folder is accepted
-    only if the user named it, or the prefix leads to it, or it bears a name from the prefix.
-    """
+    """Domains share file names, so a folder needs more to speak for it than that it has them."""
 
     def __init__(self, file: Path, data_dir: Path, root: str | None) -> None:
-        self.file, self.has_root = file, bool(root)
-        if root:
-            candidates = [Path(root).expanduser(), data_dir / root]
-            self.anchors = [folder.absolute() for folder in candidates if folder.is_dir()][:1]
-            if not self.anchors:
-                raise UserError(f"The root {root} of {file} is not a folder.")
-        else:
-            self.anchors = [file.absolute().parent, data_dir.absolute()]
+        self.file, self.has_root, self._entries = file, bool(root), functools.cache(_entries)
+        places = [Path(root).expanduser(), data_dir / root] if root else [file.parent, data_dir]
+        self.anchors = [x.absolute() for x in places if x.is_dir()][: 1 if root else 2]
+        if not self.anchors:
+            raise UserError(f"The root {root} of {file} is not a folder.")
 
-    def find_base(self, prefix: str, tails: Sequence[str]) -> Path | None:
-        """The folder under which `tails` lie, or None if there is none."""
-        parts = [part for part in prefix.split("/") if part not in ("", ".")]
-        is_absolute = prefix.startswith("/") or PureWindowsPath(prefix).is_absolute()
-        nearby = [] if self.has_root else [self.anchors[0].parent, Path.cwd()]
+    def base(self, prefix: str, tails: Sequence[str]) -> Path | None:
+        """The folder under which `tails` lie, from the first search that finds one."""
+        searches = (self.holding(places, tails) for places in self._searches(prefix, tails[0]))
+        if len(found := next(filter(None, searches), [None])) > 1:  # type: ignore[list-item]
+            places = some(map(str, found))
+            raise UserError(f"{self.file} fits more than one folder: {places}. {_REMEDY}")
+        return found[0]
 
-        def searches() -> Iterable[Iterable[Path]]:
-            if is_absolute or prefix.startswith("~/"):
-                # A root is the user's word that the images have moved.
-                yield [] if self.has_root else [Path(prefix).expanduser()]
-            else:
-                for anchors in (self.anchors, nearby):
-                    yield [anchor.joinpath(*parts) for anchor in anchors]
-                    yield [base for anchor in anchors for base in _repackings(anchor, parts)]
-            yield self._named_after(parts)
-            if self.has_root:
-                for start in range(len(parts) + 1):
-                    bases = _repackings(self.anchors[0], parts[start:])
-                    yield [base for base in bases if not _is_other_domain(base, parts)]
+    def holding(self, places: Iterable[Path], tails: Sequence[str]) -> list[Path]:
+        """The distinct folders that hold any of an even sample of `tails`."""
+        probes = tails[:: max(1, len(tails) // _PROBES)]
+        found = (x for x in places if any(os.path.isfile(self.real(f"{x}/{y}")) for y in probes))  # noqa: PTH113
+        return list({place.resolve(): place for place in [*found][::-1]}.values())
 
-        for candidates in searches():
-            found = _holding(candidates, tails)
-            if len(found) > 1:
-                raise UserError(
-                    f"The paths of {self.file}, such as {prefix}{tails[0]}, fit more than one "
-                    f"folder: {some(map(str, found))}. {_REMEDY}"
-                )
-            if found:
-                logger.debug("Reading %s of %s from %s.", prefix or "./", self.file, found[0])
-                return found[0]
-        return None
-
-    def suggest(self, tails: Sequence[str]) -> str:
-        found = _holding((folder for same in self._folders.values() for folder in same), tails)
-        if not found:
-            return ""
-        folders = some(map(str, found))
-        return f" Files of those names are in {folders}, but nothing says that they are the same."
-
-    def _named_after(self, parts: Sequence[str]) -> list[Path]:
-        return [
-            base
-            for position, part in enumerate(parts)
-            if part.lower() != _IMAGES
-            for folder in self._folders.get(_folder_key(part), ())
-            for base in _repackings(folder, parts[position + 1 :])
-        ]
+    def real(self, path: str) -> str:
+        """The path as the disk spells it: with its accents' form, its extension, no upload code."""
+        folder, _, name = path.rpartition("/")
+        if not folder or os.path.exists(path):  # noqa: PTH110 (never raises)
+            return path
+        entries = self._entries(folder := self.real(folder))
+        name = unicodedata.normalize("NFC", name)
+        if (
+            len(found := entries.get(name) or entries.get(re.sub(r"^[0-9a-f]{8}-", "", name), []))
+            > 1
+        ):
+            raise UserError(f"{name} in {self.file} may be any of {some(found)}. Name it in full.")
+        return f"{folder}/{found[0]}" if found else path
 
     @functools.cached_property
-    def _folders(self) -> dict[str, list[Path]]:
-        """The anchors and the folders below them, by name."""
-        folders = collections.defaultdict(list)
-        level = [anchor.parent for anchor in self.anchors if anchor.name.lower() == _IMAGES]
-        level += self.anchors
-        for depth in range(_SEARCH_DEPTH + 1):
-            for folder in level:
-                folders[_folder_key(folder.name)].append(folder)
-            if depth < _SEARCH_DEPTH:
-                level = [child for folder in level for child in sub_folders(folder)]
-        return folders
+    def folders(self) -> list[Path]:
+        """The anchors and the folders below them."""
+        levels = [[x.parent for x in self.anchors if x.name.lower() == _IMAGES] + self.anchors]
+        for _ in range(_SEARCH_DEPTH):
+            levels.append([child for folder in levels[-1] for child in sub_folders(folder)])
+        return [folder for level in levels for folder in level]
+
+    def _searches(self, prefix: str, tail: str) -> Iterator[list[Path]]:
+        parts = [part for part in prefix.split("/") if part not in ("", ".")]
+        if not (prefix.startswith(("/", "~/")) or PureWindowsPath(prefix).is_absolute()):
+            for anchors in (
+                self.anchors,
+                [] if self.has_root else [self.anchors[0].parent, Path.cwd()],
+            ):
+                yield [anchor.joinpath(*parts) for anchor in anchors]
+                yield [base for anchor in anchors for base in _repackings(anchor, parts)]
+        elif not self.has_root:  # A root is the user's word that the images have moved.
+            yield [Path(prefix).expanduser()]
+        rests = {
+            _key(part): parts[n + 1 :] for n, part in enumerate(parts) if part.lower() != _IMAGES
+        }
+        yield [
+            y
+            for x in self.folders
+            if (key := _key(x.name)) in rests
+            for y in _repackings(x, rests[key])
+        ]
+        for start in range(len(parts) + 1) if self.has_root else ():
+            yield [
+                x for x in _repackings(self.anchors[0], parts[start:]) if not _clash(x.parts, parts)
+            ]
+        if "/" not in tail:  # Bare names, as in train_labels.csv beside train/ and test/.
+            below = [x for x in self.folders if x.is_relative_to(self.anchors[0])]
+            yield [x for x in below if x.name.lower() in re.split(r"[\W_]", self.file.stem.lower())]
+            yield below
 
 
-def _folder_key(name: str) -> str:
+def _entries(folder: str) -> dict[str, list[str]]:
+    entries = collections.defaultdict(list)
+    for name in os.listdir(folder) if os.access(folder, os.R_OK) and os.path.isdir(folder) else ():  # noqa: PTH112, PTH208
+        for key in {name, name.rpartition(".")[0] if is_image(name) else name}:
+            entries[unicodedata.normalize("NFC", key)].append(name)
+    return entries
+
+
+def _key(name: str) -> str:
     return name_key(BENCHMARKS["officehome"].find_domain(name) or name)
 
 
@@ -143,21 +139,7 @@ def _repackings(folder: Path, parts: Sequence[str]) -> list[Path]:
     return [folder.joinpath(*parts), base, base / _IMAGES]
 
 
-def _is_other_domain(base: Path, parts: Sequence[str]) -> bool:
-    """Whether the folder and the prefix end in different domains of one benchmark."""
-    ends = [
-        next((part for part in reversed(path) if part.lower() != _IMAGES), "")
-        for path in (base.parts, parts)
-    ]
-    domains = ({benchmark.find_domain(end) for end in ends} for benchmark in BENCHMARKS.values())
-    return any(len(pair - {None}) == 2 for pair in domains)
-
-
-def _holding(candidates: Iterable[Path], tails: Sequence[str]) -> list[Path]:
-    """The distinct folders that hold any of an even sample of `tails`."""
-    probes = tails[:: max(1, len(tails) // _PROBES)]
-    found: dict[Path, Path] = {}
-    for base in dict.fromkeys(candidates):
-        if any(os.path.isfile(f"{base}/{tail}") for tail in probes):  # noqa: PTH113 (never raises)
-            found.setdefault(base.resolve(), base)
-    return list(found.values())
+def _clash(*paths: Sequence[str]) -> bool:
+    """Whether two paths end in different domains of one benchmark."""
+    ends = [next((x for x in reversed(path) if x.lower() != _IMAGES), "") for path in paths]
+    return any(len({*map(x.find_domain, ends)} - {None}) == 2 for x in BENCHMARKS.values())

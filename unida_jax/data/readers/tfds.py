@@ -1,5 +1,6 @@
 """Data sets that tensorflow-datasets has prepared, read without TensorFlow or a network."""
 
+import importlib.util
 import os
 import re
 import threading
@@ -24,6 +25,12 @@ def read_tfds(spec: str, data_dir: Path, root: str | None) -> Inventory:
     match = _SPEC.fullmatch(spec)
     if not match:
         raise UserError(f"Cannot read tfds:{spec}. Write tfds:NAME[/CONFIG][:VERSION][@SPLIT].")
+    if not importlib.util.find_spec("array_record"):
+        raise UserError(
+            f"Reading tfds:{spec} needs the package array-record, which tensorflow-datasets brings "
+            "only on Linux. Install it if there is one for your system, or save the images in "
+            "class folders and name those."
+        )
     name, version, split = match.groups()
     folder = _find_prepared(name, version, data_dir, root)
 
@@ -101,10 +108,14 @@ def _find_prepared(name: str, version: str | None, data_dir: Path, root: str | N
 
 
 def _how_to_prepare(name: str, data_dir: Path) -> str:
+    # Not `tfds build`, which does not start without Apache Beam.
+    folder = str(data_dir / "tensorflow_datasets")
     return (
-        "Preparing most data sets needs TensorFlow: install the extra `unida-jax[tensorflow]`, "
-        f"then run `tfds build {name} --file_format=array_record "
-        f"--data_dir={data_dir / 'tensorflow_datasets'}`."
+        "Install the extra `tensorflow`, which preparing most data sets needs, and run in Python:\n"
+        "  import tensorflow_datasets as tfds\n"
+        f"  tfds.builder({name!r}, data_dir={folder!r}, file_format='array_record')"
+        ".download_and_prepare(\n"
+        "      download_config=tfds.download.DownloadConfig(try_download_gcs=False))"
     )
 
 

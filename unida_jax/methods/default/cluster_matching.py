@@ -12,6 +12,7 @@ from jaxtyping import Int
 
 from unida_jax.methods.context import Arrays, Features, Heads, Passes, Words
 from unida_jax.methods.default import calibration, evidence, wording
+from unida_jax.methods.default.folding import fold, signs_for
 from unida_jax.methods.default.kinds import confusions, find_kinds
 from unida_jax.methods.default.matching import LANDMARKS, Located, locate, place
 from unida_jax.methods.default.target_graph import Rows, directions, group_centres
@@ -62,7 +63,10 @@ class ClusterMatching(Untrained):
         rows = np.arange(min(self.setting.target_size, ANCHORS))
         source, target = passes.features("source"), passes.features("target", indices=rows)
         words, count = passes.words(), self.setting.num_classes
+        folding = signs_for(source.shape[1])
+        source, target = fold(folding, source), fold(folding, target)
         rule, sample, quantities = survey(source, passes.source_labels, count, target, words)
+        rule |= folding
         if self.calibrated:
             rule["weights"] = calibration.shipped_weights(words is not None)
             odds = calibration.known_odds(rule["weights"], quantities)
@@ -83,7 +87,7 @@ class ClusterMatching(Untrained):
         return jax.tree.map(_narrowed, rule)
 
     def decide(self, heads: Heads, rule: Arrays, features: Features) -> Decision:
-        found = locate(rule, features)
+        found = locate(rule, features := fold(rule, features))
         scores, chances = 1 - found.standing, None
         if self.calibrated:
             quantities = evidence.gather(rule, features, found)

@@ -23,6 +23,22 @@ def convolve(x: FeatureMap, kernel: Kernel, stride: int) -> FeatureMap:
     return (_convolve_on_cpu if on_cpu() else lax_convolve)(x, kernel.astype(x.dtype), stride)
 
 
+def depthwise(x: FeatureMap, kernel: Float[Array, "size size 1 channels"]) -> FeatureMap:
+    """Convolves each channel with a filter of its own, keeping the size."""
+    (_, height, width, channels), size, kernel = x.shape, len(kernel), kernel.astype(x.dtype)
+    if not on_cpu():
+        layout = "NHWC", "HWIO", "NHWC"
+        return jax.lax.conv_general_dilated(
+            x, kernel, (1, 1), "SAME", None, None, layout, channels, 1, product_precision(x.dtype)
+        )
+    # XLA fuses this sum into one loop, which is far faster than its grouped convolution.
+    x = materialize(jnp.pad(x, [(0, 0), *[(size // 2,) * 2] * 2, (0, 0)]))
+    taps = [
+        x[:, i : i + height, j : j + width] * kernel[i, j] for i in range(size) for j in range(size)
+    ]
+    return sum(taps[1:], taps[0])
+
+
 def lax_convolve(
     x: FeatureMap, kernel: Kernel, stride: int, padding: list[tuple[int, int]] | None = None
 ) -> FeatureMap:

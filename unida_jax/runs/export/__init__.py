@@ -1,0 +1,1 @@
+"""A run as one ONNX file. It needs the extra `export`."""
