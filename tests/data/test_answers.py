@@ -38,8 +38,11 @@ def test_answers_in_memory_may_have_gaps():
         assert read_answers(labels) == [("4", "3"), ("6", "7")]
 
 
-def test_a_file_without_answers_is_refused(tmp_path):
-    (tmp_path / "a.csv").write_text("path,prediction,label\na.png,edited,\n")
+@pytest.mark.parametrize(
+    "text", ["path,prediction,label\na.png,cat,", "path,prediction\na.png,cat"]
+)
+def test_a_file_without_answers_is_refused(text, tmp_path):
+    (tmp_path / "a.csv").write_text(text)
     with pytest.raises(UserError, match="holds no answers"):
         read_answers(tmp_path / "a.csv")
 

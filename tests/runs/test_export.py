@@ -51,7 +51,7 @@ def test_every_method_on_embeddings_with_answers(variant, tmp_path, quick_compil
     ],
     ids=lambda fields: fields["backbone"],
 )
-def test_images_of_any_size(fields, tmp_path, monkeypatch, quick_compilation):
+def test_images_of_any_size(fields, tmp_path, monkeypatch, capfd, quick_compilation):
     monkeypatch.chdir(tmp_path)
     if fields["backbone"] in MODELS:
         layouts.write_model(tmp_path / fields["backbone"], MODELS[fields["backbone"]])
@@ -62,6 +62,7 @@ def test_images_of_any_size(fields, tmp_path, monkeypatch, quick_compilation):
     main(["export", "run", "--out=out/model.onnx"])
     images = np.stack([Image.open(path) for path in sorted((tmp_path / "t").iterdir())])
     agree(unida_jax.load("run"), "out/model.onnx", images)
+    assert "onnxruntime" not in capfd.readouterr().err
 
 
 def test_a_run_of_format_1_without_its_data(tmp_path, caplog):

@@ -39,8 +39,8 @@ def select(
     if not present:
         raise UserError(
             f"There are no class labels in {source.inventory.name}. A source needs a sub-folder "
-            "for each class, a label after each path of a list, `labels` in an .npz file, or in a table "
-            "a column that is named `label`, or that --config.label_column names."
+            "for each class, a label after each path of a list, `labels` in an .npz file, or in "
+            "a table a column that is named `label`, or that --config.label_column names."
         )
 
     if split.keeps_everything:

@@ -1,10 +1,9 @@
 """A task: a labelled source and a target, read, matched by class name, split and checked."""
 
-import collections
 import dataclasses
 import logging
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +13,10 @@ from numpy.typing import ArrayLike
 
 from unida_jax.data.benchmarks.catalogue import Benchmark, get_benchmark
 from unida_jax.data.domain import Domain
+from unida_jax.data.label_checks import check_classes, check_one_label, without_disputed
 from unida_jax.data.labels import source_names, target_names
-from unida_jax.data.names import UNKNOWN, name_key, some, sort_names
-from unida_jax.data.readers.checking import Checked, check_items, settle_unreadable
+from unida_jax.data.names import some, sort_names
+from unida_jax.data.readers.checking import check_items, settle_unreadable
 from unida_jax.data.readers.columns import USUAL, Columns
 from unida_jax.data.readers.embeddings import list_embeddings
 from unida_jax.data.readers.inputs import check_data_dir, list_objects, locate, read_location
@@ -90,7 +90,7 @@ def load_task(
 ) -> Task:
     """Reads both domains. Each is a domain of `benchmark`, a path or `tfds:NAME`.
 
-    Several sources are joined by `+`. The roots are the folders to which the paths in a list file are relative.
+    Several sources are joined by `+`. A root is the folder that a list's paths start from.
     """
     spec = get_benchmark(benchmark) if benchmark else None
     data_dir = Path(data_dir).expanduser()
@@ -104,13 +104,13 @@ def load_task(
     known, notes, sides = spec.classes if spec else (), list[str](), []
     for at in sources_at:
         items = read_location(at, spec, data_dir, source_root, known, columns, target_at)
-        _check_one_label(items)
+        check_one_label(items)
         notes += items.notes
         sides.append(Side(items, source_names(items, spec, notes), at.domain))
     joined = join_sources(sides)
     classes = {*known, *joined.classes}
     items = read_location(target_at, spec, data_dir, target_root, classes, columns)
-    _check_one_label(items)
+    check_one_label(items)
     notes += items.notes
     numbering = sides[0].inventory, sides[0].names or ()
     matched = target_names(items, sort_names(classes), spec, notes, numbering)
@@ -149,7 +149,7 @@ def load_target(
     data_dir = Path(data_dir).expanduser()
     location = locate(spec, facts, data_dir)
     inventory = read_location(location, facts, data_dir, root, classes, columns)
-    _check_one_label(inventory)
+    check_one_label(inventory)
     notes = list(inventory.notes)
     known = (*classes, *(facts.classes if facts and location.domain else ()))
     names = target_names(inventory, dict.fromkeys(known), facts, notes)
@@ -198,19 +198,16 @@ def _assemble(
     check_comparable(source.inventory, target.inventory)
     selection = select(source, target, split, benchmark, notes)
     classes = selection.classes
-    _check_classes(classes, source.inventory.name)
-    if len(classes) > max(10, 0.9 * len(selection.source_indices)):
-        notes.append(
-            f"Nearly every item of {source.inventory.name} has a class of its own: "
-            f"{some(classes, 3)}. If that is not meant, check which part of it is read as the label."
-        )
+    check_classes(classes, source.inventory.name, len(selection.source_indices), notes)
     _log(notes)
 
     source_part = check_items(source.inventory, selection.source_indices)
     target_part = check_items(target.inventory, selection.target_indices)
     skipped = settle_unreadable([source_part, target_part], skip_unreadable)
     if not benchmark and source_part.domain.features is None:
-        source_part = _without_disputed(source_part, source.names or (), notes)
+        logged = len(notes)
+        source_part = without_disputed(source_part, source.names or (), notes)
+        _log(notes[logged:])
     source_labels = _encode(source.names or (), source_part.indices, classes)
     if emptied := [classes[label] for label in np.setdiff1d(range(len(classes)), source_labels)]:
         raise UserError(
@@ -229,46 +226,6 @@ def _assemble(
         skipped=skipped,
         notes=tuple(notes),
     )
-
-
-def _check_one_label(inventory: Inventory) -> None:
-    first: dict[str, str] = {}
-    for path, label in zip(inventory.paths, inventory.labels, strict=True):
-        if label and first.setdefault(path, label) != label:
-            raise UserError(
-                f"{inventory.name} gives {path} two labels, {first[path]!r} and {label!r}. Each "
-                "item can have only one."
-            )
-
-
-def _without_disputed(part: Checked, names: Sequence[str], notes: list[str]) -> Checked:
-    """Leaves out each image of which there are copies in different classes."""
-    labels = collections.defaultdict(set)
-    for key, index in zip(part.domain.digests, part.indices, strict=True):
-        labels[key].add(names[index])
-    kept = [row for row, key in enumerate(part.domain.digests) if len(labels[key]) == 1]
-    if len(kept) == len(part.indices):
-        return part
-    paths = sorted(set(part.domain.paths) - {part.domain.paths[row] for row in kept})
-    notes.append(
-        f"Left out of the source, since one image is in several classes: {some(paths, 6)}."
-    )
-    _log(notes[-1:])
-    return Checked(part.domain.select(kept), [part.indices[row] for row in kept], part.unreadable)
-
-
-def _check_classes(classes: Collection[str], source: str) -> None:
-    if len(classes) < 2:
-        raise UserError(
-            f"There is only one class, {some(classes)}, in {source}. The source needs at least "
-            "two: a sub-folder or a label for each."
-        )
-    for name in classes:
-        if name_key(name) in (UNKNOWN, "-1"):
-            raise UserError(
-                f"There is a class named {name!r} in {source}, but that is the prediction for "
-                "items of no source class. Rename the class, or remove its items from the source."
-            )
 
 
 def _encode(

@@ -27,7 +27,7 @@ def summary(result: Mapping[str, Any]) -> list[str]:
         f"unknown ({result['rejected']:.1f}%)"
     ]
     if answers := result.get("answers"):
-        lines.append(f"With your answers for {answers:,} of them, which no score counts.")
+        lines.append(f"Answered by you, and left out of the scores: {answers:,}.")
     for name, (title, _) in HEADLINES.items():
         if result[name] is not None:
             lines.append(f"{title:<18}{result[name]:6.2f}")

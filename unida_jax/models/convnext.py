@@ -18,7 +18,7 @@ STEM, WINDOW = 4, 7
 
 
 class Block(nn.Module):
-    """A filter for each channel and an MLP for each pixel, added to a stream of float32 at least."""
+    """A filter for each channel and an MLP for each pixel, added to a float32 stream."""
 
     epsilon: float
     dtype: jnp.dtype

@@ -1,7 +1,7 @@
 """From the names that `transformers` and timm give a family's tensors to the ones that it lists.
 
 Each rule is a regular expression and its replacement, applied in order. In a result, `{a,b}` splits
-the tensor's rows evenly between two names, and tensors whose names differ only after `#` are joined.
+the tensor's rows evenly between two names, and tensors named alike up to `#` are joined.
 """
 
 from collections.abc import Mapping, Sequence

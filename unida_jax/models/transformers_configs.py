@@ -80,6 +80,8 @@ def preprocessing(config: Settings, processor: Settings, side: int) -> tuple[Pre
         if named == "None"
         else named.startswith(("CLIP", "Bit"))
     )
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
     mean, std = _CLIP_COLOURS if crops else ((0.5,) * 3,) * 2
     mean, std = (
         _channels(processor.get(k, x)) for k, x in (("image_mean", mean), ("image_std", std))

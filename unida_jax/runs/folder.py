@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from unida_jax import files
 from unida_jax.data.answers import Answer, filled_in
 from unida_jax.data.readers.image_folders import sub_folders
 from unida_jax.errors import UserError
@@ -69,12 +70,14 @@ class RunFolder:
 
     def typed_answers(self) -> list[Answer]:
         """What a person has written into the run's own questions, which an update replaces."""
-        answers = []
-        for name in (QUESTIONS, SPOT_CHECK):
-            text = io.StringIO((self._read(name) or b"").decode(errors="replace"), newline="")
-            if any(row[2:] != [""] for row in [*filter(None, csv.reader(text))][1:]):
-                answers += filled_in(self.path / name)
-        return answers
+        edited = (
+            x for x in (QUESTIONS, SPOT_CHECK) if any(row[2:] != [""] for row in self._rows(x))
+        )
+        return [answer for name in edited for answer in filled_in(self.path / name)]
+
+    def questions(self) -> list[str]:
+        """The paths in review.csv."""
+        return [files.unguarded(row[0]) for row in self._rows(QUESTIONS)]
 
     def description(self) -> RunDescription:
         """The content of config.json, of any released format."""
@@ -150,6 +153,10 @@ class RunFolder:
         """Whether a path is one that training writes here."""
         parts = path.resolve().relative_to(self.path.resolve()).parts
         return bool(parts) and parts[0].lower() in (*OWN_FILES, CHECKPOINTS, EVENTS)
+
+    def _rows(self, name: str) -> list[list[str]]:
+        text = io.StringIO((self._read(name) or b"").decode(errors="replace"), newline="")
+        return [*filter(None, csv.reader(text))][1:]
 
     def _read(self, name: str) -> bytes | None:
         try:

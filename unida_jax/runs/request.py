@@ -119,5 +119,6 @@ class Request:
                 raise UserError(
                     f"The config names no {name}. Set it, as in --config.{name}=FOLDER."
                 )
-        fields = {name: self[name] for name in ("benchmark", *LOCATIONS)}
-        return TaskSpec(**fields | {"data_dir": self.data_dir, "split": self.split})
+        fields: dict[str, Any] = {name: self[name] for name in ("benchmark", *LOCATIONS)}
+        fields.update(data_dir=self.data_dir, split=self.split)
+        return TaskSpec(**fields)

@@ -13,11 +13,9 @@ import numpy as np
 from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 
-from unida_jax import files
 from unida_jax.config import get_config
 from unida_jax.data.domain import Domain
 from unida_jax.data.readers.columns import Columns
-from unida_jax.data.readers.list_syntax import parse_list
 from unida_jax.data.task import Task, load_inputs, load_target
 from unida_jax.errors import UserError
 from unida_jax.evaluation.predictions import Predictions
@@ -27,7 +25,7 @@ from unida_jax.evaluation.summary import summary
 from unida_jax.runs import checkpoints, frozen_weights
 from unida_jax.runs.assembly import build_model, stored_method
 from unida_jax.runs.description import RunDescription
-from unida_jax.runs.folder import QUESTIONS, MetricsRow, RunFolder, local_folder
+from unida_jax.runs.folder import MetricsRow, RunFolder, local_folder
 from unida_jax.runs.ledger import Ledger
 from unida_jax.runs.request import Request
 from unida_jax.runs.review import Review
@@ -88,7 +86,7 @@ class Run:
             return self.predictions[list(self.review.questions)]
         assert self.workdir
         rows = {path: row for row, path in enumerate(self.predictions.path)}
-        paths = (files.unguarded(path) for path, _ in parse_list(self.workdir / QUESTIONS))
+        paths = RunFolder(self.workdir).questions()
         return self.predictions[[rows[path] for path in paths if path in rows]]
 
     @property

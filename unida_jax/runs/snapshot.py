@@ -66,7 +66,7 @@ def _empty_scrap(path: Path) -> None:
 
 
 def _check_previous(previous: RunFolder) -> None:
-    if previous.path.exists() and not all(map(previous.owns, [*previous.path.iterdir()])):
+    if previous.path.is_file() or not all(map(previous.owns, previous.path.glob("[!.]*"))):
         raise UserError(
             f"{previous.path} holds files that are not a run's, and an update would replace that "
             "folder with the run's present state. Move or rename it first."

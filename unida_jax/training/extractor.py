@@ -41,7 +41,7 @@ class Extractor:
         return getattr(self.module, "image_size", self.image_size) != self.image_size
 
     def allowed(self, augmentation: Augmentation) -> Augmentation:
-        """The augmentation, without a flip that the run forbids or a squash that the network does."""
+        """The augmentation, with the run's choice of flips and the network's of proportions."""
         keep_aspect = augmentation.keep_aspect or self.module.preprocessing.keep_aspect
         return replace(augmentation, flip=augmentation.flip and self.flip, keep_aspect=keep_aspect)
 

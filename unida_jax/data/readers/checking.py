@@ -106,7 +106,8 @@ def _inspect_images(
         store=store,
     )
     # A remembered failure is tried again: its cause may have been a passing one.
-    rest = [row for row in np.flatnonzero(records["digest"] == b"") if indices[row] not in reasons]
+    failed = np.flatnonzero(records["digest"] == b"").tolist()
+    rest = [row for row in failed if indices[row] not in reasons]
     for start in range(0, len(rest), _CHUNK):
         rows = np.array(rest[start : start + _CHUNK])
         records[rows] = inspect_all(rows)

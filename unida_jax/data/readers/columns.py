@@ -81,8 +81,8 @@ def _labels(
     """A column named as the label; else columns of 0 and 1; else the only one that could be it."""
     if (named := find_column(header, chosen, () if chosen else LABELS)) is not None:
         return cells[named]
-    is_id = [any(header) and name_key(x) in ("", "id", "index") for x in header]
-    others = [n for n, column in enumerate(cells) if n != paths and any(column) and not is_id[n]]
+    barred = [any(header) and name_key(x) in ("", "id", "index", "prediction") for x in header]
+    others = [n for n, column in enumerate(cells) if n != paths and any(column) and not barred[n]]
     if others[1:] and not any(header):
         raise UserError(f"{file} has no header to say which column is the label. Add one.")
     if others[1:] and all(set(map(_clean, cells[n])) <= {"0", "1"} for n in others):

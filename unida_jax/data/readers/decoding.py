@@ -3,6 +3,7 @@
 import contextlib
 import io
 import struct
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float32, UInt8
@@ -94,11 +95,10 @@ def _load(
         # Pillow keeps only the upper byte of such colours, which leaves 12 bits nearly black.
         import imagecodecs
 
-        colours = (imagecodecs.png_decode if image.format == "PNG" else imagecodecs.tiff_decode)(
-            content
-        )
+        decode: Any = imagecodecs.png_decode if image.format == "PNG" else imagecodecs.tiff_decode
+        colours = decode(content)
         colours = colours if colours.shape[:2] == size[::-1] else np.moveaxis(colours, 0, -1)
-        values = np.float32(colours[..., :3] if colours.shape[-1] > 2 else colours[..., 0])
+        values = (colours[..., :3] if colours.shape[-1] > 2 else colours[..., 0]).astype(np.float32)
     if values is not None:
         values[~(np.abs(values) < 1e30) | np.isin(values, _NO_DATA)] = np.nan
     return image, size, values

@@ -162,9 +162,9 @@ def _read_array(file: IO[bytes], name: str) -> np.ndarray:
 def _check_size(name: str, shape: Sequence[int]) -> None:
     if math.prod(shape) > MAX_NUMBERS or math.prod(shape[1:]) > MAX_WIDTH:
         raise UserError(
-            f"{name} has {shape[0]:,} × {math.prod(shape[1:]):,} numbers. The limits are a width of "
-            f"{MAX_WIDTH:,} and {MAX_NUMBERS:,} numbers in all. Adapt to a part of the rows and "
-            "predict the rest, or use narrower embeddings."
+            f"{name} has {shape[0]:,} × {math.prod(shape[1:]):,} numbers. The limits are a "
+            f"width of {MAX_WIDTH:,} and {MAX_NUMBERS:,} numbers in all. Adapt to a part of the "
+            "rows and predict the rest, or use narrower embeddings."
         )
 
 

@@ -93,8 +93,9 @@ def read_source(folder: Path, classes: Collection[str], target: Path | None) -> 
     inner = [{x.name for x in sub_folders(top / label)} for label in nested]
     if len(inner) == len(labels) and len(shared := set.intersection(*inner or [set()])) > 1:
         note = (
-            f"The classes are {some(labels, 5)}, though each has the sub-folders {some(sorted(shared), 5)}."
-            " If those are the classes, name the outer folders as several sources."
+            f"The classes are {some(labels, 5)}, though each has the sub-folders "
+            f"{some(sorted(shared), 5)}. If those are the classes, name the outer folders as "
+            "several sources."
         )
         inventory = dataclasses.replace(inventory, notes=(*inventory.notes, note))
     return inventory

@@ -43,7 +43,7 @@ def fit_levels(source: Iterable[Extent], target: Iterable[Extent]) -> tuple[Leve
 
 def window_of(extent: Extent, levels: Levels) -> Window:
     """That of the levels, unless the image lies far outside it, as one from another camera may."""
-    if (name := NAMES.get(extent.kind)) in levels:
+    if (name := NAMES.get(extent.kind, "")) in levels:
         low, high = levels[name]
         if 2 * low - high <= extent.low and extent.high <= 2 * high - low:
             return float(low), float(high)

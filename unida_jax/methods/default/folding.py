@@ -15,7 +15,7 @@ def signs_for(width: int) -> Arrays:
     """The entry of the rule that `fold` reads, if features of that width need it."""
     if width <= WIDEST:
         return {}
-    return {"signs": np.random.default_rng(0).choice(np.float32([-1, 1]), width)}
+    return {"signs": np.random.default_rng(0).choice(np.array([-1, 1], np.float32), width)}
 
 
 def fold(rule: Arrays, rows: Rows) -> Rows:

@@ -31,8 +31,16 @@ def convert(function: Callable[..., Any], inputs: Sequence[jax.ShapeDtypeStruct]
     traced = jax.make_jaxpr(function)(*inputs)
     with _quietly():
         import jax2onnx
+        import onnx_ir
+        from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-        return jax2onnx.to_onnx(lambda *x: tuple(_replay(traced, x)), list(inputs), opset=OPSET)
+        model = jax2onnx.to_onnx(
+            lambda *x: tuple(_replay(traced, x)), list(inputs), opset=OPSET, return_mode="ir"
+        )
+        # ONNX Runtime would warn of each unused constant, and of each shape that is noted wrongly.
+        converted = onnx_ir.to_proto(RemoveUnusedNodesPass()(model).model)
+        converted.graph.ClearField("value_info")
+        return converted
 
 
 def _replay(traced: Any, arguments: Sequence[Any]) -> list[Any]:
@@ -43,7 +51,9 @@ def _replay(traced: Any, arguments: Sequence[Any]) -> list[Any]:
 
     def read(variables: Sequence[Any]) -> list[Any]:
         return [
-            np.asarray(x.val, x.aval.dtype) if isinstance(x, Literal) else values[x]
+            np.asarray(x.val, getattr(x.aval, "dtype", None))
+            if isinstance(x, Literal)
+            else values[x]
             for x in variables
         ]
 

@@ -48,7 +48,7 @@ def export(run: Run, path: Path) -> Agreement:
             raise UserError(
                 f"This run's method uses what jax2onnx cannot convert: {error}"
             ) from error
-    side = model.extractor and model.extractor.side
+    side = model.extractor.side if model.extractor else None
     content = batch_model(one, run.classes, side, run.description.width).SerializeToString()
     agreement = _check(run, content)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -69,9 +69,7 @@ def _check_destination(path: Path) -> None:
 def _check(run: Run, content: bytes) -> Agreement:
     import onnxruntime
 
-    settings = onnxruntime.SessionOptions()
-    settings.log_severity_level = 3
-    session = onnxruntime.InferenceSession(content, settings, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     items, name = _sample(run), session.get_inputs()[0].name
     found = [session.run(OUTPUTS, {name: item[None]}) for item in items]
     labels, confidence, scores = np.array(found)[..., 0].T
