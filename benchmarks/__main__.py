@@ -1,4 +1,4 @@
-"""Times unida_jax and the PyTorch baselines in turn, on whatever device is there.
+"""Times unida_jax and its peers in turn, on whatever device is there.
 
 Nothing is downloaded: the weights are random and the inputs are generated.
 """
@@ -11,21 +11,27 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import data, table, worker
-from benchmarks.job import Job
+from benchmarks.job import RUNTIMES, Job
 
 ROWS = {
     "finetune": ["uan+ssl", "uniot+ssl", "nscl"],
     "extract": ["resnet50", "dinov2_small"],
+    "forward": ["siglip2_base", "dinov2_small"],
+    "adapt": ["siglip2_base"],
     "cached": [
         *("source_only", "uan", "uan+ssl", "partial_alignment", "cmu"),
         *("dance", "ovanet", "uniot", "nscl", "mlnet"),
     ],
-    "command": ["help", "resnet50", "dinov2_small"],
+    "command": ["help", "siglip2_base", "dinov2_small"],
     "feed": ["uan+ssl"],
     "augment": ["uan+ssl"],
 }
-COMPARED = ("finetune", "extract", "cached")
-SIDES = ("ours", "official", "tuned", "compiled")
+PYTORCH = ("official", "tuned", "compiled")
+PEERS = {
+    **dict.fromkeys(("finetune", "extract", "cached"), PYTORCH),
+    **dict.fromkeys(("forward", "adapt"), RUNTIMES),
+}
+SIDES = ("ours", *PYTORCH, *RUNTIMES)
 OPTIONS = [field for field in dataclasses.fields(Job) if field.metadata]
 
 
@@ -47,7 +53,7 @@ def parse() -> argparse.Namespace:
     works = {row.partition(":")[0] for row in options.rows}
     if unknown := works - ROWS.keys():
         parser.error(f"Unknown work {min(unknown)!r}. Choose from: {', '.join(ROWS)}.")
-    baselines = works & set(COMPARED) and set(options.sides) - {"ours"}
+    baselines = works & PEERS.keys() and set(options.sides) - {"ours"}
     if baselines and not importlib.util.find_spec("torchvision"):
         parser.error("The baselines need `pip install '.[benchmark]'`. Or pass --sides ours.")
     return options
@@ -64,7 +70,7 @@ def run(options: argparse.Namespace, folder: Path) -> bool:
     for row in options.rows:
         work, _, only = row.partition(":")
         for name in [only] if only else ROWS[work]:
-            sides = options.sides if work in COMPARED else ["ours"]
+            sides = [side for side in options.sides if side in ("ours", *PEERS.get(work, ()))]
             results = {
                 side: worker.measure(Job(work, name, side, folder, **sizes)) for side in sides
             }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+RUNTIMES = ("openvino", "onnxruntime")
 UNIOT_OPTIONS = {"prototypes": 50, "queue_size": 2000}
 
 
@@ -21,7 +22,7 @@ class Job:
     name: str
     """Of the method, or of the backbone where there is no training."""
     side: str
-    """ "ours", or a baseline: "official", "tuned" or "compiled"."""
+    """ "ours", or a baseline: "official", "tuned", "compiled", "openvino" or "onnxruntime"."""
     folder: Path
     backbone: str = _option("resnet50", "the network to fine-tune")
     precision: str = _option("", "ours; by default, that of a run on this device")
@@ -35,6 +36,14 @@ class Job:
     steps: int = _option(5000, "of each task on cached features")
     timed_steps: int = _option(5000, "so many of them are run; the rest are extrapolated")
     tasks: int = _option(6, "so many of the six are run; the rest are extrapolated")
+    batches: int = _option(4, "of eight images, in each round of `forward`")
+    source: str = _option("", "class folders for `adapt`; by default generated images")
+    target: str = _option("", "the folder for `adapt` to label")
+
+    @property
+    def domains(self) -> list[str]:
+        """The folders of the source and the target."""
+        return [getattr(self, x) or str(self.folder / "images" / x) for x in ("source", "target")]
 
 
 @dataclass

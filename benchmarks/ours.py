@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -16,6 +17,8 @@ import numpy as np
 import unida_jax
 from benchmarks.job import UNIOT_OPTIONS, Job, Result
 from benchmarks.timing import seconds, time_rounds, time_tasks, time_training
+from unida_jax.data.cache.image_cache import decode_many
+from unida_jax.data.readers.image_folders import read_folder
 from unida_jax.data.task import load_inputs
 from unida_jax.platform.allocator import make_room
 from unida_jax.platform.compiler import on_cpu
@@ -24,6 +27,7 @@ from unida_jax.runs.fitting import prepare
 from unida_jax.runs.planning import Planner, RunPlan
 from unida_jax.runs.request import Request
 from unida_jax.training.batches import Stretch
+from unida_jax.training.feature_cache import PLAIN
 from unida_jax.training.loop import Pipeline
 from unida_jax.training.programs import Programs
 from unida_jax.training.state import TrainState
@@ -113,6 +117,29 @@ def extract(job: Job) -> Result:
     return Result(time_rounds(job, run), 2 * job.images)
 
 
+def forward(job: Job) -> Result:
+    """The backbone alone, on decoded images."""
+    planned = plan(config(job, "source_only", backbone=job.name, frozen=True))
+    assert planned.backbone
+    method, variables = planned.objective.combination.method, planned.backbone.variables
+    extractor: Any = build_model(planned.description, method, {}, variables).extractor
+    decoded = decode_many(planned.data.task.source, range(8 * job.batches), extractor.side)
+    arguments = jax.device_put(variables), lambda rows: [x[rows] for x in decoded]
+    rows = np.arange(8 * job.batches)
+    return Result(time_rounds(job, lambda: extractor.features(*arguments, rows, PLAIN)), len(rows))
+
+
+def adapt(job: Job) -> Result:
+    """The whole process, with empty caches. On your own folders it takes the published weights."""
+    folder = tempfile.mkdtemp(dir=job.folder)
+    line = [sys.executable, "-m", "unida_jax", "adapt", *job.domains, f"--workdir={folder}/run"]
+    line += [f"--config.backbone={job.name}", f"--config.image_size={job.image_size}"]
+    line += [] if job.source else ["--config.pretrained=none"]
+    environment = os.environ | {"UNIDA_CACHE_DIR": f"{folder}/cache"}
+    total = seconds(lambda: subprocess.run(line, check=True, env=environment, stdout=sys.stderr))
+    return Result([total], sum(len(read_folder(Path(x)).paths) for x in job.domains))
+
+
 def cached(job: Job) -> Result:
     """Whole runs, from reading the files to scoring the target, with nothing compiled before."""
     os.environ["UNIDA_CACHE_DIR"] = tempfile.mkdtemp(dir=job.folder)
@@ -189,7 +216,7 @@ def command(job: Job) -> Result:
     if job.name != "help":
         workdir = tempfile.mkdtemp(dir=job.folder)
         few = str(job.folder / "images" / "source")
-        fields = config(job, "source_only", backbone=job.name, frozen=True, target=few)
+        fields = config(job, "cluster_matching", backbone=job.name, frozen=True, target=few)
         unida_jax.train(fields, workdir)
         arguments = ["predict", workdir]
     # A new image each time, since the features of a known one are cached.

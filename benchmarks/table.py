@@ -4,11 +4,11 @@ import importlib.metadata
 import os
 import platform
 
-from benchmarks.job import Result
+from benchmarks.job import RUNTIMES, Result
 
 COLUMNS = {
     "Work": 24,
-    "Side": 8,
+    "Side": 11,
     "Median s": 8,
     "Range s": 13,
     "Images/s": 8,
@@ -23,7 +23,9 @@ COLUMNS = {
 def header() -> str:
     """The machine, the libraries' versions and the columns' titles."""
     installed = {x.name: x.version for x in importlib.metadata.distributions()}
-    versions = ", ".join(f"{x} {installed[x]}" for x in ("jax", "torch") if x in installed)
+    versions = ", ".join(
+        f"{x} {installed[x]}" for x in ("jax", "torch", *RUNTIMES) if x in installed
+    )
     machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
     rules = ["-" * width for width in COLUMNS.values()]
     return f"{machine}, {versions}\n\n{_line(list(COLUMNS))}\n{_line(rules)}"

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.job import Job, Result
+from benchmarks.job import RUNTIMES, Job, Result
 
 # The baselines reuse freed memory and get huge pages, as `unida_jax.tune_process` has us do.
 ALLOCATOR = f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**40}:glibc.malloc.hugetlb=1"
@@ -33,12 +33,11 @@ def measure(job: Job) -> Result | None:
 
 
 def _work(job: Job) -> Result:
-    side = importlib.import_module(
-        "benchmarks.ours" if job.side == "ours" else "benchmarks.pytorch.work"
-    )
+    modules = {"ours": "ours", **dict.fromkeys(RUNTIMES, "runtimes")}
+    side = importlib.import_module(f"benchmarks.{modules.get(job.side, 'pytorch.work')}")
     result = getattr(side, job.work)(job)
     result.device, result.device_bytes = side.device()
-    if job.work != "command":  # Which runs in yet another process.
+    if job.work not in ("command", "adapt"):  # Which run in yet another process.
         unit = 1 if sys.platform == "darwin" else 1024
         result.host_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
     return result

@@ -5,8 +5,10 @@ import pytest
 
 import unida_jax
 
-# No test may download a data set.
-os.environ["UNIDA_OFFLINE"] = "1"
+# No test may download a data set, or let ONNX Runtime report to its makers.
+os.environ["UNIDA_OFFLINE"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Each worker would otherwise take three quarters of a GPU's memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -11,11 +11,12 @@ DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 def network(name: str, image_size: int) -> tuple[nn.Module, int]:
     """A backbone without a classifier, and its number of features."""
-    if name.startswith("dinov2"):
+    if name.startswith(("dinov2", "siglip")):
         import timm
 
-        size = name.removeprefix("dinov2_")
-        model: Any = timm.create_model(f"vit_{size}_patch14_dinov2", img_size=image_size)
+        family, _, size = name.partition("_")
+        kind = "patch14_dinov2" if family == "dinov2" else "patch16_siglip_224"
+        model: Any = timm.create_model(f"vit_{size}_{kind}", img_size=image_size, num_classes=0)
         return model, model.num_features
     model = torchvision.models.get_model(name)
     width, model.fc = model.fc.in_features, nn.Identity()

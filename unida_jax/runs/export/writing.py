@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,6 +35,8 @@ def export(run: Run, path: Path) -> Agreement:
     if not all(map(importlib.util.find_spec, ("jax2onnx", "onnx", "onnxruntime"))):
         raise UserError('Exporting needs more packages. In a checkout: pip install ".[export]"')
     _check_destination(path)
+    # Otherwise ONNX Runtime, which jax2onnx imports too, reports to its makers.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     from unida_jax.runs.export.graph import batch_model
 
     model = run.model
