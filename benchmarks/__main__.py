@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import data, table, worker
+from benchmarks import accelerator, data, table, worker
 from benchmarks.job import RUNTIMES, Job
 
 ROWS = {
@@ -42,7 +42,7 @@ def parse() -> argparse.Namespace:
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     parser.add_argument(
-        "rows", nargs="*", default=list(ROWS), help="WORK, or WORK:NAME for one row"
+        "rows", nargs="*", default=list(ROWS), help="WORK, WORK:NAME for one row, or `accelerator`"
     )
     parser.add_argument("--sides", nargs="+", choices=SIDES, default=SIDES, help="what to run")
     parser.add_argument("--folder", type=Path, help="keeps inputs and compiled programs for reuse")
@@ -50,6 +50,8 @@ def parse() -> argparse.Namespace:
         flag = "--" + field.name.replace("_", "-")
         parser.add_argument(flag, type=type(field.default), default=field.default, **field.metadata)
     options = parser.parse_args()
+    options.checks = options.rows == ["accelerator"]
+    options.rows = accelerator.ROWS if options.checks else options.rows
     works = {row.partition(":")[0] for row in options.rows}
     if unknown := works - ROWS.keys():
         parser.error(f"Unknown work {min(unknown)!r}. Choose from: {', '.join(ROWS)}.")
@@ -81,9 +83,10 @@ def run(options: argparse.Namespace, folder: Path) -> bool:
 
 def main() -> None:
     options = parse()
+    agrees = not options.checks or accelerator.check()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.folder or Path(scratch)) / f"{options.images}-{options.width}"
-        sys.exit(not run(options, folder.absolute()))
+        sys.exit(not (run(options, folder.absolute()) and agrees))
 
 
 if __name__ == "__main__":

@@ -56,6 +56,13 @@ def test_each_baseline_has_our_passes_and_heads(name, frozen):
     assert counts == {name: count(head) for name, head in ours.heads().items()}
 
 
+def test_the_forward_pass_has_its_peers():
+    pytest.importorskip("onnx")
+    small = ["--images=20", "--image-size=32", "--batches=1", "--rounds=1"]
+    output = run("benchmarks", "forward:resnet18", "--sides", "ours", "onnxruntime", *small)
+    assert "×" in output.splitlines()[-1] and "onnxruntime" in output.splitlines()[-1]
+
+
 def test_the_command_prints_a_line_for_each_side():
     small = ["--images=20", "--width=32", "--steps=20", "--timed-steps=10", "--tasks=1"]
     output = run("benchmarks", "cached:dance", "--sides", "ours", "official", *small)

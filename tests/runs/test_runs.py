@@ -1,5 +1,6 @@
 """Run folders, fine-tuning, and what may and may not reach training."""
 
+import contextlib
 import json
 
 import numpy as np
@@ -15,6 +16,7 @@ from tests.inspection import (
 )
 from tests.synthetic import make_shift, write_shift
 from unida_jax import UserError
+from unida_jax.runs.events import Events
 from unida_jax.runs.folder import RunFolder
 from unida_jax.runs.writer import RunWriter
 
@@ -106,6 +108,15 @@ def test_extending_keeps_the_horizon(config, tmp_path):
     assert (run.step, run.config.horizon) == (80, 60)
     with pytest.raises(UserError, match="already taken 80 steps"):
         unida_jax.train(config, tmp_path / "run")
+
+
+def test_tensorboard_forgets_the_steps_that_a_crash_lost(tmp_path):
+    for start, steps in ((0, (1, 2, 3)), (1, (2, 3, 4))):
+        with contextlib.closing(Events(tmp_path, start)) as events:
+            for step in steps:
+                events.add_scalar("loss", start, step)
+    found = EventAccumulator(str(tmp_path)).Reload().Scalars("loss")
+    assert [(x.step, x.value) for x in found] == [(1, 0), (2, 1), (3, 1), (4, 1)]
 
 
 def test_a_folder_is_never_mixed_or_overwritten(config, tmp_path):

@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 
 def train(options: Namespace) -> None:
     """`unida train`."""
+    from PIL import Image
+
     from unida_jax.runs.folder import PREDICTIONS, PREVIOUS, REPORT
     from unida_jax.runs.sorting import check_sorting
 
@@ -39,6 +41,9 @@ def train(options: Namespace) -> None:
         "The labels are in %s. To look them over and correct them, open %s.",
         *(workdir / PREDICTIONS, workdir / REPORT),
     )
+    if run.review and run.model.frozen_backbone and not run.changes:
+        # `predict` adds nothing to the caches, so its program for a lone image is compiled here.
+        run.embed(Image.new("RGB", (8, 8)))
     if folder:
         run.sort_into(folder)
         logger.info("Copied the images into %s.", folder)

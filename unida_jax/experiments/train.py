@@ -105,6 +105,8 @@ def _complete(
         if updated:
             run.changes = describe_changes(run.description, run.ledger, updated, ledger)
         if writer and hosts.is_first():
-            page = render_report(run, task, features, functools.partial(fitted.embed, "source"))
+            page = render_report(
+                run, fitted.task, features, functools.partial(fitted.embed, "source")
+            )
             writer.finish(found, page, run.result)
     return run

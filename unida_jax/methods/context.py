@@ -17,6 +17,8 @@ from unida_jax.losses.geometry import unit
 Arrays = dict[str, Any]
 """Arrays by name, with shapes that never change during a run."""
 Features = Float[Array, "batch dim"]
+Embed = Callable[[Int[np.ndarray, " n"]], Float[np.ndarray, "n dim"]]
+"""From some items' indices to their features."""
 ORACLE = "oracle"
 """The entry of the memory through which, and only through which, target labels reach a method."""
 

@@ -1,5 +1,6 @@
 """The number formats in which a backbone can compute."""
 
+import re
 from pathlib import Path
 
 import jax
@@ -17,7 +18,9 @@ PRECISIONS = ("float32", "bfloat16", "float64")
 def default_precision() -> str:
     """The fastest precision here: bfloat16 wherever the hardware computes in it."""
     if jax.default_backend() != "cpu":
-        return "bfloat16"
+        # NVIDIA's GPUs before Ampere, such as the T4, only emulate it.
+        capability = str(getattr(jax.local_devices()[0], "compute_capability", ""))
+        return "float32" if re.fullmatch(r"[1-7]\.\d", capability) else "bfloat16"
     cpu = Path("/proc/cpuinfo")
     return "bfloat16" if cpu.exists() and "avx512_bf16" in cpu.read_text() else "float32"
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import math
 import os
 import platform
@@ -10,9 +11,12 @@ from typing import Any
 
 import jax
 import jaxlib
+import numpy as np
 
 from unida_jax.platform.cache_limit import Hold
 from unida_jax.platform.folders import cache_dir
+
+logger = logging.getLogger(__name__)
 
 PROGRAM_BYTES = 256 * 10**6
 """JAX drops the programs that were used longest ago beyond this size."""
@@ -26,19 +30,34 @@ def on_cpu() -> bool:
 def compiler_options(precision: str) -> dict[str, Any]:
     """The `compiler_options` of a `jax.jit` that runs a backbone.
 
-    They hand convolutions and products to oneDNN, without which XLA convolves in float32. They are
-    experimental and an unknown one is an error, so only the release that they were tried on gets
-    them.
+    They hand convolutions and products to oneDNN, without which XLA convolves in float32.
     """
-    linux_x86 = (platform.system(), platform.machine()) == ("Linux", "x86_64")
-    tried = jax.__version_info__[:2] == (0, 12) and linux_x86
-    if not (tried and on_cpu() and precision == "bfloat16"):
-        return {}
-    return {
+    return dict(_onednn_options()) if on_cpu() and precision == "bfloat16" else {}
+
+
+@functools.cache
+def _onednn_options() -> dict[str, Any]:
+    """They are experimental, so they are tried on a small product first."""
+    options = {
         "xla_cpu_use_onednn": True,
         "xla_cpu_experimental_onednn_custom_call": True,
         "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE",
     }
+    linux_x86 = (platform.system(), platform.machine()) == ("Linux", "x86_64")
+    # Before 0.12, XLA widens bfloat16 before oneDNN could see it.
+    if linux_x86 and jax.__version_info__ >= (0, 12):
+        ones = np.ones((64, 64), jax.numpy.bfloat16)
+        with contextlib.suppress(RuntimeError, ValueError, AttributeError):
+            if np.all(
+                np.asarray(jax.jit(jax.numpy.matmul, compiler_options=options)(ones, ones)) == 64
+            ):
+                return options
+    logger.warning(
+        "jax %s has no fast path for bfloat16 on this CPU, so the backbone runs more slowly. "
+        "jax 0.12 has one on x86 Linux, and needs Python 3.12.",
+        jax.__version__,
+    )
+    return {}
 
 
 def cache_compilations(store: bool) -> None:
@@ -56,6 +75,12 @@ def cache_compilations(store: bool) -> None:
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", PROGRAM_BYTES if store else -1)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02 if store else math.inf)
+
+
+def stop_caching() -> None:
+    """Turns our cache of programs off, but not one whose folder the user has chosen."""
+    if str(jax.config.jax_compilation_cache_dir).startswith(str(cache_dir())):  # type: ignore[attr-defined]
+        jax.config.update("jax_enable_compilation_cache", False)
 
 
 @functools.cache

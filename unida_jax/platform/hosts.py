@@ -11,11 +11,16 @@ from jax.experimental import multihost_utils
 from jaxtyping import Int
 
 from unida_jax.errors import UserError
+from unida_jax.platform.compiler import stop_caching
 
 
 def connect() -> None:
     """Joins the hosts that UNIDA_COORDINATOR and UNIDA_HOST describe, before JAX first computes."""
     address = os.environ.get("UNIDA_COORDINATOR")
+    if address or jax.distributed.is_initialized():
+        # Only the first host stores programs. The others would later compile alone, and wait for
+        # it in XLA's shared autotuning.
+        stop_caching()
     if not address or jax.distributed.is_initialized():
         return
     # That service would take SIGTERM away from the loop, which saves on it.

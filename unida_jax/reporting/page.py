@@ -13,10 +13,11 @@ from unida_jax.data.names import some
 from unida_jax.data.task import Task
 from unida_jax.evaluation.predictions import Predictions
 from unida_jax.evaluation.summary import HEADLINES
+from unida_jax.methods.context import Embed
 from unida_jax.reporting import charts
 from unida_jax.reporting.feature_map import feature_map
 from unida_jax.reporting.page_data import page_data
-from unida_jax.reporting.source_sample import Embed, sample_source
+from unida_jax.reporting.source_sample import sample_source
 from unida_jax.runs.run import Run
 
 ABSENT_SHARE = 0.25
@@ -29,6 +30,7 @@ def render_report(
     """The page of a run that has just finished. Its size is bounded, whatever that of the data.
 
     Args:
+        task: With only the source items that the run used.
         features: The target's, as the method sees them.
         embed_source: Gives the same for a few source items, by their indices.
     """
@@ -46,6 +48,7 @@ def render_report(
         task=task,
         result=run.result,
         changes=run.changes,
+        source_size=run.description.data.source_size,
         unknown_count=int(predictions.rejected.sum()),
         headlines=HEADLINES,
         absent=[

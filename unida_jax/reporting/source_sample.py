@@ -1,15 +1,14 @@
 """A sample of each source class, and its most typical images."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from unida_jax.data.task import Task
+from unida_jax.methods.context import Embed
 from unida_jax.methods.default.target_graph import directions
 
-Embed = Callable[[Int[np.ndarray, " n"]], Float[np.ndarray, "n dim"]]
 SIZE = 1_000
 """About so many are embedded, which costs a fine-tuned run a pass over them."""
 

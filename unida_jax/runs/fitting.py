@@ -9,7 +9,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from unida_jax.data.domain import Domain
+from unida_jax.data.ordering import in_content_order
 from unida_jax.data.sampling import corrupt_labels
+from unida_jax.data.task import Task
 from unida_jax.data.views import DomainName
 from unida_jax.errors import UserError
 from unida_jax.methods.context import ORACLE, Arrays
@@ -36,16 +38,41 @@ class Fitted(NamedTuple):
     """A trained run, with its data still at hand."""
 
     run: Run
-    plan: RunPlan
+    task: Task
+    """In input order, with only the source items that the run used."""
     loader: Loader
 
     def embed(
         self, domain: DomainName, indices: Int[np.ndarray, " n"] | None = None
     ) -> Float[np.ndarray, "n dim"]:
-        """The features of a domain's items, or of some, by their place in the input."""
-        places = np.argsort(getattr(self.plan.data.task, domain).content_order)
+        """The features of a domain's items, or of some, by their place in `task`."""
+        places = np.argsort(getattr(self.task, domain).content_order)
         places = places if indices is None else places[indices]
         return self.loader.features(self.run.model, domain, None, places)
+
+
+def with_enough_source(plan: RunPlan) -> RunPlan:
+    """The plan without the source images that its method can do without."""
+    config, data, method = plan.description.config, plan.data, plan.objective.combination.method
+    if not (config.frozen and plan.backbone) or config.steps or config.label_noise:
+        return plan
+    model, source = (
+        build_model(plan.description, method, {}, plan.backbone.variables),
+        data.ordered.source,
+    )
+    rows = method.source_rows(
+        lambda x: model.fixed_features(source.select(x)), data.ordered.source_labels
+    )
+    if len(rows) == len(source):
+        return plan
+    logger.info(
+        "A sample of %s of the source's %s images is enough.", f"{len(rows):,}", f"{len(source):,}"
+    )
+    task, kept = data.task, np.sort(data.task.source.content_order[rows])
+    task = dataclasses.replace(
+        task, source=task.source.select(kept), source_labels=task.source_labels[kept]
+    )
+    return dataclasses.replace(plan, data=data._replace(task=task, ordered=in_content_order(task)))
 
 
 def prepare(plan: RunPlan, stored: Arrays | None = None) -> tuple[Pipeline, TrainState]:
@@ -96,6 +123,7 @@ def fit(plan: RunPlan, writer: RunWriter | None = None, resume: bool = False) ->
             f"{writer.folder.path} has already taken {saved.step} steps. Set steps to at least "
             "that, or choose another workdir."
         )
+    plan = with_enough_source(plan)
     pipeline, state = prepare(plan, saved.model if saved else None)
     is_trained, start = bool(saved and saved.step == config.steps), 0
     if is_trained:
@@ -122,4 +150,4 @@ def fit(plan: RunPlan, writer: RunWriter | None = None, resume: bool = False) ->
             model = loop.run(state)
     workdir = writer.folder.path if writer else None
     run = Run(plan.description, model, config.steps, workdir, rows=history.rows)
-    return Fitted(run, plan, pipeline.loader)
+    return Fitted(run, plan.data.task, pipeline.loader)

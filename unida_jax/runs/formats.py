@@ -21,8 +21,11 @@ def upgrade_description(content: Mapping[str, Any]) -> Mapping[str, Any]:
     if content["horizon"] != max(1, content["steps"]):
         departures += ["steps", "horizon"]
     if _is_cluster_matching(content["method"]):
-        content = {**content, "options": content["options"] | {"calibrated": False}}
-        departures.append("options.calibrated")
+        content = {
+            **content,
+            "options": content["options"] | {"calibrated": False, "sample_source": False},
+        }
+        departures += ["options.calibrated", "options.sample_source"]
     added = {"departures": departures, "width": facts["setting"]["width"], "code": None}
     added["levels"] = {"integers": (0, 2**16 - 1)}
     return {"path_column": None, "label_column": None, **content, "run": facts | added}

@@ -32,7 +32,7 @@ class History(contextlib.ExitStack):
         self._events: Any = None
         if writer:
             writer.restart_metrics(rows)
-            self._events = self.enter_context(writer.events()) if steps else None
+            self._events = self.enter_context(writer.events(steps.start)) if steps else None
         self.callback(self._end_window)
         bar = tqdm(
             desc="Training",

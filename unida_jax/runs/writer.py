@@ -123,17 +123,14 @@ class RunWriter:
                 file.write(_lines(rows))
 
     @contextlib.contextmanager
-    def events(self) -> Iterator[Any]:
-        """TensorBoard's writer, on the first host."""
+    def events(self, step: int) -> Iterator[Any]:
+        """TensorBoard's writer for the steps after `step`, on the first host."""
         if not hosts.is_first():
             yield None
             return
-        from tensorboard.summary import Writer
+        from unida_jax.runs.events import Events
 
-        with (
-            plain_name(self.folder.path) as plain,
-            contextlib.closing(Writer(str(plain / names.EVENTS))) as writer,
-        ):
+        with contextlib.closing(Events(self.folder.path / names.EVENTS, step)) as writer:
             yield writer
 
     def finish(self, review: Review, report: str, result: Result) -> None:

@@ -73,13 +73,17 @@ class Extractor:
     ) -> Float[np.ndarray, "n dim"]:
         """Evaluation-mode features, on this host's devices.
 
-        Every call has the same shape, so that one program serves all and an image's features do
-        not depend on how many images come with it.
+        Calls have one shape, so that one program serves all. Only a lone image has its own.
         """
         devices = Devices.of(jax.local_devices())
-        size = self.chunk
+        size = jax.local_device_count() if len(indices) == 1 else self.chunk
         identities = np.asarray(indices if identities is None else identities, np.uint32)
-        variables = _round_kernels(jax.device_put(variables, devices.replicated), self.precision)
+        variables = jax.device_put(variables, devices.replicated)
+        if self.precision == "bfloat16":
+            # Once, rather than in each convolution of every call.
+            leaves, tree = jax.tree.flatten(variables)
+            rounded = iter(_rounded([x for x in leaves if x.ndim == 4]))
+            variables = tree.unflatten(next(rounded) if x.ndim == 4 else x for x in leaves)
 
         def read(start: int) -> Any:
             rows = slice(start, start + size)
@@ -104,10 +108,9 @@ class Extractor:
         )
 
 
-@functools.partial(jax.jit, static_argnums=1)
-def _round_kernels(variables: Arrays, precision: str) -> Arrays:
-    """Converts once the kernels that each convolution would otherwise convert in every call."""
-    return jax.tree.map(lambda x: x.astype(precision) if x.ndim == 4 else x, variables)
+@jax.jit
+def _rounded(kernels: list[Array]) -> list[Array]:
+    return [kernel.astype("bfloat16") for kernel in kernels]
 
 
 @functools.cache

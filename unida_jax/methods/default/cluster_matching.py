@@ -10,16 +10,17 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from unida_jax.methods.context import Arrays, Features, Heads, Passes, Words
+from unida_jax.methods.context import Arrays, Embed, Features, Heads, Passes, Words
 from unida_jax.methods.default import calibration, evidence, wording
 from unida_jax.methods.default.folding import fold, signs_for
 from unida_jax.methods.default.kinds import confusions, find_kinds
 from unida_jax.methods.default.matching import LANDMARKS, Located, locate, place
+from unida_jax.methods.default.sampling import enough_rows
 from unida_jax.methods.default.target_graph import Rows, directions, group_centres
 from unida_jax.methods.interface.base import Decision, Findings, Untrained
 
-ANCHORS = 20_000
-"""The most target images in the graph. It bounds time and memory."""
+ANCHORS, FEWEST_ANCHORS, MOST_ANCHORS = 60, 6_000, 20_000
+"""The most target images in the graph, for each source class and in all. Time is their square."""
 LENIENT, TIGHTENING = 0.62, 0.27
 """Without calibration: the threshold where nothing is doubtful, and the most by which it falls."""
 
@@ -44,8 +45,9 @@ def survey(
     }
     rule = jax.tree.map(_narrowed, rule)
     sample = locate(rule, target[:LANDMARKS])
-    rule["target"] = evidence.of_target(rule, sample, evidence.of_images(rule, sample))
-    return Survey(rule, sample, evidence.gather(rule, target[:LANDMARKS], sample))
+    images = evidence.of_images(rule, sample)
+    rule["target"] = evidence.of_target(rule, sample, images)
+    return Survey(rule, sample, evidence.gather(rule, target[:LANDMARKS], sample, images))
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,21 @@ class ClusterMatching(Untrained):
 
     Attributes:
         calibrated: False leaves the fitted weights out, and judges an image by its standing alone.
+        sample_source: False embeds every source image, rather than enough of each class.
     """
 
     calibrated: bool = True
+    sample_source: bool = True
+
+    def source_rows(self, embed: Embed, labels: Int[np.ndarray, " n"]) -> Int[np.ndarray, " rows"]:
+        if self.sample_source:
+            return enough_rows(embed, labels, self.setting.num_classes)
+        return super().source_rows(embed, labels)
 
     def finalise(self, passes: Passes, memory: Arrays) -> Arrays:
         # Items arrive ordered by a hash of their content, so the first ones are a fair sample.
-        rows = np.arange(min(self.setting.target_size, ANCHORS))
+        most = np.clip(ANCHORS * self.setting.num_classes, FEWEST_ANCHORS, MOST_ANCHORS)
+        rows = np.arange(min(self.setting.target_size, most))
         source, target = passes.features("source"), passes.features("target", indices=rows)
         words, count = passes.words(), self.setting.num_classes
         folding = signs_for(source.shape[1])
@@ -90,7 +100,7 @@ class ClusterMatching(Untrained):
         found = locate(rule, features := fold(rule, features))
         scores, chances = 1 - found.standing, None
         if self.calibrated:
-            quantities = evidence.gather(rule, features, found)
+            quantities = evidence.gather(rule, features, found, evidence.of_images(rule, found))
             odds = calibration.known_odds(rule["weights"], quantities)
             scores = jax.nn.sigmoid(-odds)
             chances = calibration.chances(rule["weights"], quantities, odds)

@@ -94,9 +94,9 @@ def of_target(rule: Arrays, found: Located, images: Arrays) -> dict[str, float]:
     return {name: float(value) for name, value in quantities.items()}
 
 
-def gather(rule: Arrays, features: Rows, found: Located) -> Arrays:
-    """Every quantity, once the rule has those of its target."""
-    quantities = of_images(rule, found) | rule["target"]
+def gather(rule: Arrays, features: Rows, found: Located, images: Arrays) -> Arrays:
+    """Every quantity, from those `of_images`, once the rule has those of its target."""
+    quantities = images | rule["target"]
     # Isolation excuses a weak match. Beyond the target's own, it does so only for an image that
     # clearly matches a class which the target lacked.
     is_absent = rule["strengths"][found.kind] < DOUBTFUL * rule["good_match"]

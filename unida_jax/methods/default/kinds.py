@@ -12,7 +12,7 @@ APART = 0.4
 """Images are of different kinds if their mean cosine is below this share of the usual one between
 an image and its nearest classmate."""
 POOR_RECALL = 0.7
-_CLASS_ROWS, _ROWS = 200, 20_000
+CLASS_ROWS, _ROWS = 200, 20_000
 
 
 class Kinds(NamedTuple):
@@ -24,22 +24,28 @@ class Kinds(NamedTuple):
     """Each kind's class."""
 
 
-def find_kinds(source: Rows, labels: Int[np.ndarray, " n"], count: int) -> Kinds:
-    """Splits each class whose images are as unlike one another as those of different classes."""
-    centre = class_means(source, labels, count).mean(axis=0)
-    members = [np.flatnonzero(labels == label) for label in range(count)]
-    samples = [directions(source[rows[:_CLASS_ROWS]] - centre) for rows in members]
+def likeness(
+    source: Rows, labels: Int[np.ndarray, " n"], count: int
+) -> tuple[Rows, list[Rows], float]:
+    """The centred unit rows, each class's cosines, and the usual one to the nearest classmate."""
+    centred = directions(source - class_means(source, labels, count).mean(axis=0))
+    samples = (centred[labels == label][:CLASS_ROWS] for label in range(count))
     cosines = [rows @ rows.T for rows in samples]
     nearest = [np.partition(own, -2)[:, -2] for own in cosines if len(own) > 1]
-    usual = float(np.median(np.concatenate(nearest))) if nearest else 0.0
+    return centred, cosines, float(np.median(np.concatenate(nearest))) if nearest else 0.0
 
+
+def find_kinds(source: Rows, labels: Int[np.ndarray, " n"], count: int) -> Kinds:
+    """Splits each class whose images are as unlike one another as those of different classes."""
+    centred, cosines, usual = likeness(source, labels, count)
     kinds = np.empty(len(labels), int)
     owners: list[int] = []
-    for label, (rows, sample, own) in enumerate(zip(members, samples, cosines, strict=True)):
+    for label, own in enumerate(cosines):
+        rows = np.flatnonzero(labels == label)
         parts = np.zeros(len(rows), int)
         if groups := _parts(own, usual):
-            centres = np.stack([sample[group].mean(axis=0) for group in groups])
-            closest = ((source[rows] - centre) @ centres.T).argmax(axis=1)
+            centres = np.stack([centred[rows[group]].mean(axis=0) for group in groups])
+            closest = (centred[rows] @ centres.T).argmax(axis=1)
             parts = np.unique(closest, return_inverse=True)[1]
         kinds[rows] = len(owners) + parts
         owners += [label] * (parts.max(initial=0) + 1)

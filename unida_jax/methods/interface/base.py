@@ -8,13 +8,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
 from unida_jax.data.views import SQUARE, Augmentation, View
 from unida_jax.errors import UserError
 from unida_jax.losses.classification import normalized_entropy
-from unida_jax.methods.context import Arrays, Features, Head, Heads, Passes, Step
+from unida_jax.methods.context import Arrays, Embed, Features, Head, Heads, Passes, Step
 from unida_jax.methods.interface import schedules
 
 BACKBONE = "backbone"
@@ -216,6 +217,10 @@ class Method(Component):
     def refresh(self, passes: Passes, memory: Arrays) -> Arrays:
         """New values for some entries of the memory, from a pass over the data."""
         return {}
+
+    def source_rows(self, embed: Embed, labels: Int[np.ndarray, " n"]) -> Int[np.ndarray, " rows"]:
+        """The source images that a frozen run without steps needs. The others are not embedded."""
+        return np.arange(len(labels))
 
     def finalise(self, passes: Passes, memory: Arrays) -> Arrays:
         """The rule: all that `decide` takes from the whole target, and a scalar "threshold"."""

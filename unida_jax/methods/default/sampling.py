@@ -1,0 +1,44 @@
+"""How few of the source's images are enough, since embedding them is nearly all of a run's time."""
+
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Int
+
+from unida_jax.methods.default.kinds import APART, CLASS_ROWS, confusions, find_kinds, likeness
+from unida_jax.methods.default.shared_space import class_means
+from unida_jax.methods.default.target_graph import Rows, directions
+
+FIRST, MOST = 12, 48
+"""Images of a class. Only a class that may hold several kinds of thing gets more than `MOST`."""
+VAGUE = 0.15
+"""The squared standard error of a class's mean, as a share of its squared distance from the rest."""
+MARGIN = 1.25
+"""A class that comes this near to being split may prove mixed when more of it is seen."""
+
+
+def enough_rows(
+    embed: Callable[[Int[np.ndarray, " n"]], Rows], labels: Int[np.ndarray, " n"], count: int
+) -> Int[np.ndarray, " rows"]:
+    """The first few rows of each class, doubled while the class is vague, confused or mixed."""
+    order = np.argsort(labels, kind="stable")
+    ranks = np.empty(len(labels), int)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    sizes, wanted = np.bincount(labels, minlength=count), np.full(count, FIRST)
+    while True:
+        rows = np.flatnonzero(ranks < wanted[labels])
+        if len(rows) == len(labels):
+            return rows
+        seen, own = directions(embed(rows)), labels[rows]
+        means, taken = class_means(seen, own, count), np.minimum(wanted, sizes)
+        errors = np.bincount(own, np.square(seen - means[own]).sum(axis=1), count) / taken**2
+        is_vague = errors > VAGUE * np.square(means - means.mean(axis=0)).sum(axis=1)
+        is_confused = confusions(seen, find_kinds(seen, own, count)) >= 0
+        _, cosines, usual = likeness(seen, own, count)
+        within = np.array([(x.sum() - x.trace()) / max(1, x.size - len(x)) for x in cosines])
+        limits = np.select(
+            [within < MARGIN * APART * usual, is_vague | is_confused], [CLASS_ROWS, MOST]
+        )
+        if not (grows := wanted < np.minimum(limits, sizes)).any():
+            return rows
+        wanted[grows] *= 2
