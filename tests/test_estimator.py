@@ -100,7 +100,7 @@ def test_a_threshold_replaces_the_fitted_one():
         ((SOURCE, LABELS[1:], TARGET), "179 labels"),
         ((SOURCE, LABELS, TARGET[:, 1:]), "31 features"),
         ((SOURCE, LABELS, TARGET * np.nan), "NaN"),
-        ((SOURCE, ["a"] * len(SOURCE), TARGET), "single class"),
+        ((SOURCE, ["a"] * len(SOURCE), TARGET), "one class"),
     ],
 )
 def test_bad_input_is_named(arguments, message):

@@ -156,6 +156,7 @@ def test_a_missing_output_is_written_again_unless_the_checkpoints_are_gone_too(c
     assert unida_jax.sweep(config, tmp_path / "sweep") == [run]
 
 
+@pytest.mark.slow
 def test_frozen_runs_share_their_backbone_and_still_stand_alone(tmp_path):
     write_weights(tmp_path / "w.safetensors", BACKBONES["tiny"].architecture)
     config = SMALL_IMAGES | {"frozen": True, "pretrained": tmp_path / "w.safetensors"}

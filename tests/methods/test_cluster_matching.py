@@ -198,7 +198,7 @@ def test_order_and_scale_do_not_matter():
 
 
 def test_a_large_target_is_represented_by_a_sample(monkeypatch):
-    monkeypatch.setattr(cluster_matching, "ANCHORS", 200)
+    monkeypatch.setattr(cluster_matching, "MOST_ANCHORS", 200)
     monkeypatch.setattr(matching, "LANDMARKS", 100)
     target = draw(range(2, 8), each=150, shifted=True)
     model = fit(draw(range(6)), target[0])

@@ -14,9 +14,14 @@ from tests.synthetic import make_shift, write_shift
 STEPS, BREAK = 320, 130
 # In few dimensions a head's random start gives unknown items confident logits.
 WIDTH = 256
+QUICK = ("cluster_matching", "ovanet", "mlnet", "dance+uniformity")
+CASES = [
+    pytest.param(*x.values, id=x.id, marks=() if x.id in QUICK else pytest.mark.slow)
+    for x in variants.ALL
+]
 
 
-@pytest.mark.parametrize("fields", variants.ALL)
+@pytest.mark.parametrize("fields", CASES)
 def test_it_learns_compiles_once_resumes_and_judges_each_item_alone(fields, tmp_path):
     config = write_shift(tmp_path, width=WIDTH) | fields | {"horizon": STEPS}
     with recorded_pipelines() as pipelines:

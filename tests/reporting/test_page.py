@@ -54,6 +54,7 @@ def render(task, **fields):
     fields |= {"source": "s", "target": "t", "backbone": "tiny", "image_size": 16}
     fitted = fit(Planner().plan(Request.of("adapt", **fields), task))
     run, features = fitted.run, fitted.embed("target")
+    task = fitted.task
     run.review = review(run.model, run.step, task, features, {}, Ledger())
     run.result = run.summarise(run.predictions, task.target_labels, task.skipped)
     page = Page(render_report(run, task, features, lambda rows: fitted.embed("source", rows)))

@@ -42,7 +42,7 @@ def run(tmp_path):
             "split": {"common": ["a"], "source_private": [], "target_private": ["b"]},
             "data": data | {"source_content": dict(facts).get("content", requested.source)},
             **{"classes": ["a"], "target_listing": "", "width": 2, "code": {}},
-            **{"oracle": False, "notes": []},
+            **{"oracle": False, "notes": [], "levels": {}},
         } | dict(facts)
         folder = tmp_path / f"run{next(numbers)}"
         folder.mkdir()

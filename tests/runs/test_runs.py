@@ -26,6 +26,7 @@ def config(tmp_path):
     return write_shift(tmp_path) | {"method": "ovanet", "steps": 60}
 
 
+@pytest.mark.slow
 def test_fine_tuning_resumes_to_the_same_bits_and_evaluates_alike(tmp_path):
     config = SMALL_IMAGES | {"method": "uan+ssl", "horizon": 6}
     with recorded_pipelines() as pipelines:
@@ -51,7 +52,7 @@ def test_the_folder_holds_every_record(config, tmp_path):
     weighted = sum(weight * first[term] for term, weight in description["weights"].items())
     assert first["loss"] == pytest.approx(weighted)
     events = EventAccumulator(str(run.workdir / "tensorboard")).Reload()
-    assert {"loss", "one_vs_all", "h_score"} <= set(events.Tags()["tensors"])
+    assert {"loss", "one_vs_all", "h_score"} <= set(events.Tags()["scalars"])
 
 
 @pytest.mark.parametrize("method", ["uan", "uniot"])

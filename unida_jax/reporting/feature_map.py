@@ -91,10 +91,13 @@ def feature_map(
 def tsne(features: Float[np.ndarray, "n dim"]) -> Float[np.ndarray, "n 2"]:
     """A quick t-SNE by cosine: enough to show clusters."""
     from sklearn.manifold import TSNE
+    from threadpoolctl import threadpool_limits
 
     perplexity = min(10, (len(features) - 1) / 2)
     quick = {"max_iter": 300, "angle": 0.8, "init": "random", "random_state": 0}
-    return TSNE(metric="cosine", perplexity=perplexity, **quick).fit_transform(features)
+    # Its threads wait for one another so often that a busy machine makes them ten times slower.
+    with threadpool_limits(1, "openmp"):
+        return TSNE(metric="cosine", perplexity=perplexity, **quick).fit_transform(features)
 
 
 def _layout(features: Float[np.ndarray, "n dim"]) -> Float[np.ndarray, "n 2"]:

@@ -83,7 +83,9 @@ class Extractor:
             # Once, rather than in each convolution of every call.
             leaves, tree = jax.tree.flatten(variables)
             rounded = iter(_rounded([x for x in leaves if x.ndim == 4]))
-            variables = tree.unflatten(next(rounded) if x.ndim == 4 else x for x in leaves)
+            variables = jax.tree.unflatten(
+                tree, [next(rounded) if x.ndim == 4 else x for x in leaves]
+            )
 
         def read(start: int) -> Any:
             rows = slice(start, start + size)

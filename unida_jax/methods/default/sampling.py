@@ -12,7 +12,7 @@ from unida_jax.methods.default.target_graph import Rows, directions
 FIRST, MOST = 12, 48
 """Images of a class. Only a class that may hold several kinds of thing gets more than `MOST`."""
 VAGUE = 0.15
-"""The squared standard error of a class's mean, as a share of its squared distance from the rest."""
+"""The squared standard error of a class's mean, over its squared distance from the rest."""
 MARGIN = 1.25
 """A class that comes this near to being split may prove mixed when more of it is seen."""
 
