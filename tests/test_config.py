@@ -93,7 +93,7 @@ def test_references_follow_overrides_and_a_file_takes_an_argument(tmp_path):
 def test_flags_take_the_forms_of_config_flags(flags, fields):
     for line in (f"adapt {flags} a b", f"adapt a b {flags}"):
         options = parse(line.split())
-        assert (options.source, options.target, options.fields) == ("a", "b", fields)
+        assert (options.source, options.target, options.fields) == (["a"], "b", fields)
 
 
 @pytest.mark.parametrize("flag", ["--noconfig.steps", "--config.steps", "--noconfig.flip=1"])
