@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from unida_jax.data.answers import Answer, Answers, read_answers, settle_answers
-from unida_jax.data.domain import Domain, digest_of
+from unida_jax.data.domain import digest_of
 from unida_jax.data.names import UNKNOWN, label_text
 from unida_jax.data.task import Task, task_from_arrays
 from unida_jax.errors import UserError
@@ -77,35 +77,17 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
         label, `unknown_label_` or a new label, or a sequence with None where there is no answer.
         Positions count in `X_target`, or without it in `X`.
         """
+        source, y, target, positions = self._domains(X, y, X_target)
+        task = task_from_arrays(source, y, target)
+        # The task orders the classes by their names.
+        known = y[np.unique(task.source_labels, return_index=True)[1]]
         given = (
-            dict(labels)
-            if hasattr(labels, "items")
-            else dict(enumerate(() if labels is None else labels))
+            {}
+            if labels is None
+            else dict(labels.items() if hasattr(labels, "items") else enumerate(labels))
         )
-        source, labels = self._validate(X, reset=True), column_or_1d(y, warn=True)
-        numeric = labels.dtype.kind in "biuf" or all(isinstance(x, int) for x in labels)
-        self.unknown_label_ = -1 if numeric else UNKNOWN
-        if len(labels) != len(source):
-            raise UserError(f"X has {len(source)} rows, but y has {len(labels)} labels.")
-        if X_target is None:
-            unlabelled = np.isin(labels.astype(str), ["-1", "-1.0", UNKNOWN])
-            if not unlabelled.any():
-                raise UserError(
-                    "There is no target. Pass X_target, or add its rows to X, labelled -1 or "
-                    '"unknown".'
-                )
-            source, target, labels = source[~unlabelled], source[unlabelled], labels[~unlabelled]
-            rows = np.flatnonzero(unlabelled)
-        else:
-            _check_pipelines()
-            target = self._validate(X_target)
-            rows = np.arange(len(target))
+        answers = _settle(given, positions, known, task)
 
-        if labels.dtype.kind == "f" and (labels[np.isfinite(labels)] % 1).any():
-            raise UserError("Unknown label type: y is continuous, but it must hold classes.")
-        task = task_from_arrays(source, labels, target)
-        named = dataclasses.replace(task.target, paths=rows.astype(str).tolist())
-        answers = _settle(given, named, labels, task)
         fields = {"seed": self.seed, "progress": False, **(self.config or {})}
         fields |= {"method": self.method} if self.method else {}
         plan = Planner().plan(Request.of("adapt", **fields), task)
@@ -116,8 +98,7 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
             if answers:
                 features = fitted.embed("target")
                 self.model_ = review(self.model_, 0, task, features, answers, Ledger()).model
-        # The task orders the classes by their names.
-        known = labels[np.unique(task.source_labels, return_index=True)[1]]
+
         values = {label_text(label).strip(): label for label in given.values()}
         added = [values[name] for name in self.model_.amendments.new_classes]
         self._labels = _array([*known.tolist(), *added]) if added else known
@@ -180,6 +161,28 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
         correct = np.where(known, predicted == labels, predicted == self.unknown_label_)
         return float(np.average(correct, weights=sample_weight))  # type: ignore[arg-type]
 
+    def _domains(self, X: ArrayLike, y: ArrayLike, X_target: ArrayLike | None) -> tuple[Any, ...]:
+        """The source's rows and labels, and the target's rows and their positions."""
+        rows, labels = self._validate(X, reset=True), column_or_1d(y, warn=True)
+        numeric = labels.dtype.kind in "biuf" or all(isinstance(x, int) for x in labels)
+        self.unknown_label_ = -1 if numeric else UNKNOWN
+        if len(labels) != len(rows):
+            raise UserError(f"X has {len(rows)} rows, but y has {len(labels)} labels.")
+        if labels.dtype.kind in "fO" and any(
+            isinstance(x, float) and x % 1 > 0 for x in labels.tolist()
+        ):
+            raise UserError("Unknown label type: y is continuous, but it must hold classes.")
+        if X_target is not None:
+            _check_pipelines()
+            target = self._validate(X_target)
+            return rows, labels, target, range(len(target))
+        unlabelled = np.isin(labels.astype(str), ["-1", "-1.0", UNKNOWN])
+        if not unlabelled.any():
+            raise UserError(
+                'There is no target. Pass X_target, or add its rows to X, labelled -1 or "unknown".'
+            )
+        return rows[~unlabelled], labels[~unlabelled], rows[unlabelled], np.flatnonzero(unlabelled)
+
     def _validate(self, X: ArrayLike, reset: bool = False) -> Float[np.ndarray, "n dim"]:
         return validate_data(self, X, reset=reset, dtype=np.float32)
 
@@ -193,14 +196,13 @@ class UniDAClassifier(ClassifierMixin, BaseEstimator):
         return self.model_.predict(rows, embedded, self.threshold, digests)
 
 
-def _settle(given: Mapping[Any, Any], target: Domain, labels: np.ndarray, task: Task) -> Answers:
+def _settle(
+    given: Mapping[Any, Any], positions: Iterable[int], known: np.ndarray, task: Task
+) -> Answers:
     """The answers, with a source label spelled as its class is: 3 may be 3.0 there."""
-    classes = (
-        {label_text(x): task.classes[n] for x, n in zip(labels, task.source_labels, strict=True)}
-        if given
-        else {}
-    )
+    classes = dict(zip(map(label_text, known), task.classes, strict=True))
     spelled = [Answer(row, classes.get(label, label)) for row, label in read_answers(given)]
+    target = dataclasses.replace(task.target, paths=list(map(str, positions)))
     return settle_answers(spelled, target, task.classes, {}, {})
 
 

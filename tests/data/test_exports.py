@@ -25,6 +25,7 @@ def write(tmp_path, file, header, line, folder="d"):
     ("file", "header", "line", "folder"),
     [
         ("labels.csv", "id,label", "{},{}", "d"),
+        ("labels.csv", "Image,\nid,label", "{},{}", "d"),
         ("labels.csv", "image_id;class", "{};{}", "d/photos"),
         ("_classes.csv", "filename, cat, dog, Unlabeled", "{0}.png, {3}, {4}, 0", "d"),
         ("a.csv", "annotator,choice,id,image", "1,{1},{2},/data/upload/3/0a1b2c3d-{0}.png", "d"),

@@ -49,7 +49,8 @@ def is_header(row: Sequence[str], columns: Columns) -> bool:
 def read_rows(table: list[list[str]], columns: Columns, file: object) -> list[tuple[str, str]]:
     """The (path, label) pairs of a table's cells."""
     first = next((n for n, row in enumerate(table) if any(map(is_image, row))), len(table))
-    if not (start := next((n + 1 for n in range(first) if is_header(table[n], columns)), 0)):
+    headers = [n for n in range(min(first, 100)) if is_header(table[n], columns)]
+    if not (start := 1 + max(headers, key=lambda n: sum(map(bool, table[n])), default=-1)):
         # What precedes the first image is a title, unless it looks like the rows that follow.
         later = {row[-1] for row in table[first:]} - {""}
         is_item = (
