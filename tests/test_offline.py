@@ -56,4 +56,4 @@ def test_missing_weights_get_one_message(adapt, broken_hub, tmp_path):
         *adapt, HF_ENDPOINT=broken_hub[0], HF_HUB_CACHE=tmp_path / "empty", HF_HUB_OFFLINE=1
     )
     assert done.returncode == 1 and done.stderr.count("\n") == 1, done.stderr
-    assert "timm/resnet18" in done.stderr and "local .safetensors file" in done.stderr
+    assert "timm/resnet18" in done.stderr and "to a local copy" in done.stderr

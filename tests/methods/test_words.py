@@ -104,7 +104,7 @@ def test_the_default_labels_doubts_names_and_rejects_what_is_no_picture(shapes, 
     assert not result["estimate_is_rough"]
     assert result["verdict"] in " ".join(capsys.readouterr().out.split())
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert result["verdict"] in page and "Perhaps: star" in page
+    assert result["verdict"] in page and ':"star"' in page
     with (tmp_path / "predictions.csv").open() as file:
         confidences = [float(row["confidence"]) for row in csv.DictReader(file)]
     assert result["estimated_accuracy"] == pytest.approx(100 * np.mean(confidences), abs=1e-3)

@@ -85,7 +85,11 @@ def test_the_same_command_carries_on_after_a_kill(moment, config, unbroken, tmp_
     process.kill()
     assert finish(process).returncode == -signal.SIGKILL
     assert_same_run(unida_jax.train(config, tmp_path).workdir, unbroken)
-    assert sorted(path.name for path in tmp_path.glob("checkpoints/*")) == ["2000", "3000"]
+    assert sorted(path.name for path in tmp_path.glob("checkpoints/*")) == [
+        "2000",
+        "3000",
+        "review.npz",
+    ]
 
 
 @pytest.mark.slow

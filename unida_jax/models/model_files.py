@@ -41,7 +41,7 @@ def model_file(source: str, name: str) -> Path:
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise UserError(
             f"Could not download {name} of {source!r} from Hugging Face ({reason}). Check the name"
-            " and the connection, or give the path of a local copy."
+            " and the connection, or set `pretrained` or `backbone` to a local copy."
         ) from error
 
 
@@ -51,10 +51,13 @@ def weights_files(source: str) -> list[Path]:
         try:
             return [model_file(source, WEIGHTS_FILE)]
         except UserError as error:
-            try:
-                model_file(source, _INDEX)
-            except UserError:
-                raise UserError(f"{error} Only safetensors files are read.") from error
+            problem = UserError(f"{error} Only safetensors files are read.")
+        try:
+            # If not even its config has arrived, asking the hub again would only double the wait.
+            if not (_at_hand(source, "config.json") and model_file(source, _INDEX)):
+                raise problem
+        except UserError:
+            raise problem from None
     shards = set(read_json(model_file(source, _INDEX)).get("weight_map", {}).values())
     return [model_file(source, Path(str(name)).name) for name in sorted(shards)]
 

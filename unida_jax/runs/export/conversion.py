@@ -31,16 +31,25 @@ def convert(function: Callable[..., Any], inputs: Sequence[jax.ShapeDtypeStruct]
     traced = jax.make_jaxpr(function)(*inputs)
     with _quietly():
         import jax2onnx
-        import onnx_ir
-        from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-        model = jax2onnx.to_onnx(
-            lambda *x: tuple(_replay(traced, x)), list(inputs), opset=OPSET, return_mode="ir"
+        model: Any = jax2onnx.to_onnx(
+            lambda *x: tuple(_replay(traced, x)), list(inputs), opset=OPSET
         )
-        # ONNX Runtime would warn of each unused constant, and of each shape that is noted wrongly.
-        converted = onnx_ir.to_proto(RemoveUnusedNodesPass()(model).model)
-        converted.graph.ClearField("value_info")
-        return converted
+    # ONNX Runtime would warn of each unused constant, and of each shape that is noted wrongly.
+    used, constants = set(_names(model.graph)), model.graph.initializer
+    for place in reversed(range(len(constants))):
+        if constants[place].name not in used:
+            del constants[place]
+    model.graph.ClearField("value_info")
+    return model
+
+
+def _names(graph: Any) -> Iterator[str]:
+    yield from (output.name for output in graph.output)
+    for node in graph.node:
+        yield from node.input
+        for attribute in node.attribute:
+            yield from _names(attribute.g)
 
 
 def _replay(traced: Any, arguments: Sequence[Any]) -> list[Any]:
