@@ -9,7 +9,7 @@ from unida_jax.methods.default.kinds import APART, CLASS_ROWS, confusions, find_
 from unida_jax.methods.default.shared_space import class_means
 from unida_jax.methods.default.target_graph import Rows, directions
 
-FIRST, MOST = 12, 48
+FIRST, MOST = 20, 40
 """Images of a class. Only a class that may hold several kinds of thing gets more than `MOST`."""
 VAGUE = 0.15
 """The squared standard error of a class's mean, over its squared distance from the rest."""
