@@ -28,9 +28,9 @@ def test_a_run_embeds_only_its_sample_and_says_so(tmp_path, monkeypatch, caplog)
     monkeypatch.setattr(Extractor, "features", lambda *x: counts.append(len(x[3])) or features(*x))
     caplog.set_level("INFO", "unida_jax")
     arguments, fields = (tmp_path / "s", tmp_path / "t"), {"backbone": "tiny", "image_size": 16}
-    run = unida_jax.adapt(*arguments, tmp_path / "run", **fields)
+    run = unida_jax.adapt(*arguments, tmp_path / "run", **fields, options={"sample_source": True})
     assert run.result["closed_set_accuracy"] == 100 and sum(counts) < 150
     said = f"sample of {sum(counts) - 21} of the source's 180"
     assert said in caplog.text and said in (tmp_path / "run/report.html").read_text("utf-8")
-    unida_jax.adapt(*arguments, **fields, options={"sample_source": False})
+    unida_jax.adapt(*arguments, **fields)
     assert sum(counts) == 201

@@ -25,7 +25,7 @@ def upgrade_description(content: Mapping[str, Any]) -> Mapping[str, Any]:
             **content,
             "options": content["options"] | {"calibrated": False, "sample_source": False},
         }
-        departures += ["options.calibrated", "options.sample_source"]
+        departures.append("options.calibrated")
     added = {"departures": departures, "width": facts["setting"]["width"], "code": None}
     added["levels"] = {"integers": (0, 2**16 - 1)}
     return {"path_column": None, "label_column": None, **content, "run": facts | added}
