@@ -10,15 +10,15 @@ from scipy.special import betaincinv
 from unida_jax.errors import UserError
 from unida_jax.evaluation.predictions import Predictions
 from unida_jax.evaluation.result import Cut, SpotCheck
+from unida_jax.evaluation.scores import percent
 
 LEVELS = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98)
 
 
-def check_confidence(level: float) -> float:
+def check_confidence(level: float) -> None:
     """Refuses what is no chance, such as a percentage."""
     if math.isnan(level) or not 0 <= level <= 1:
         raise UserError(f"The least confidence must be from 0 to 1, such as 0.9, not {level:g}.")
-    return level
 
 
 def trade_off(
@@ -30,12 +30,11 @@ def trade_off(
     cuts: list[Cut] = []
     for level in sorted({*LEVELS, *levels}):
         kept = is_open & (confidence >= level)
-        judged = kept & (labels >= 0)
         cut: Cut = {
             "min_confidence": level,
             "coverage": float(100 * kept.sum() / is_open.sum()) if is_open.any() else None,
             "expected": float(100 * confidence[kept].mean(dtype=float)) if kept.any() else None,
-            "precision": float(100 * hits[judged].mean()) if judged.any() else None,
+            "precision": percent(hits[kept & (labels >= 0)]),
         }
         cuts.append(cut)
     return cuts

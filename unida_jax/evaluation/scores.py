@@ -24,9 +24,9 @@ def score(
     known = (labels >= 0) & ~unknown
     correct = np.where(unknown, rejected, ~rejected & (closest == labels))
     common = np.unique(labels[known])
-    recalls = {classes[label]: _percent(correct[labels == label]) for label in common}
+    recalls = {classes[label]: percent(correct[labels == label]) for label in common}
     known_accuracy = _mean(list(recalls.values()))
-    unknown_accuracy, per_sample = _percent(correct[unknown]), _percent(correct[known])
+    unknown_accuracy, per_sample = percent(correct[unknown]), percent(correct[known])
     return {
         "h_score": harmonic_mean(known_accuracy, unknown_accuracy),
         "known_accuracy": known_accuracy,
@@ -38,8 +38,8 @@ def score(
         "mean_class_accuracy": _mean([*recalls.values(), unknown_accuracy]),
         "known_accuracy_per_sample": per_sample,
         "h_score_per_sample": harmonic_mean(per_sample, unknown_accuracy),
-        "closed_set_accuracy": _percent((closest == labels)[known]),
-        "source_private_confusion": _percent(~np.isin(closest[known], common)),
+        "closed_set_accuracy": percent((closest == labels)[known]),
+        "source_private_confusion": percent(~np.isin(closest[known], common)),
         "class_recall": recalls,
     }
 
@@ -72,7 +72,8 @@ def noise_rate(
     return ((weights >= 0.5) != common).mean(axis=1)
 
 
-def _percent(hits: Bool[np.ndarray, " n"]) -> Score:
+def percent(hits: Bool[np.ndarray, " n"]) -> Score:
+    """The share of hits, or None if there are no items."""
     return float(100 * hits.mean()) if len(hits) else None
 
 

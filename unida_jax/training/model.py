@@ -131,7 +131,7 @@ class Model:
 
     def amend(self, beliefs: Beliefs, features: Any, arrays: Arrays) -> Beliefs:
         """`amendments.amend`, with this model's classes and scale of scores."""
-        return amend(beliefs, features, arrays, len(self.amendments.new_classes), self._ends)
+        return amend(beliefs, features, arrays, len(self.amendments.new_classes), self.score_ends)
 
     def predict(
         self,
@@ -152,7 +152,7 @@ class Model:
         answered = np.zeros(len(paths), bool)
         for row, digest in enumerate(digests if answers else ()):
             if (label := answers.get(digest)) is not None:
-                answered[row], scores[row] = True, self._ends[label == len(classes)]
+                answered[row], scores[row] = True, self.score_ends[label == len(classes)]
                 probabilities[row] = np.arange(len(classes) + 1) == label
                 if label not in (len(classes), closest[row]):
                     if runner_up is not None:
@@ -196,7 +196,8 @@ class Model:
         return load_words(backbone.digest, backbone.origin, self.classes)
 
     @property
-    def _ends(self) -> tuple[float, float]:
+    def score_ends(self) -> tuple[float, float]:
+        """The unknown scores of an item answered with a class, and of one answered as unknown."""
         return score_ends(float(self.rule["threshold"]), self.method.score_width)
 
     def _check_kind(self, domain: Domain) -> None:

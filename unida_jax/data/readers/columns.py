@@ -37,6 +37,11 @@ def find_column(header: Sequence[str], chosen: str | None, usual: Sequence[str])
     return keys.index(name) if name else None
 
 
+def find_label_column(header: Sequence[str], chosen: str | None) -> int | None:
+    """Once a name is chosen, no usual one stands in for it."""
+    return find_column(header, chosen, () if chosen else LABELS)
+
+
 def is_image(cell: str) -> bool:
     return cell.lower().endswith(IMAGE_SUFFIXES)
 
@@ -80,7 +85,7 @@ def _labels(
     header: list[str], cells: list[tuple[str, ...]], paths: int, chosen: str | None, file: object
 ) -> Sequence[str]:
     """A column named as the label; else columns of 0 and 1; else the only one that could be it."""
-    if (named := find_column(header, chosen, () if chosen else LABELS)) is not None:
+    if (named := find_label_column(header, chosen)) is not None:
         return cells[named]
     barred = [any(header) and name_key(x) in ("", "id", "index", "prediction") for x in header]
     others = [n for n, column in enumerate(cells) if n != paths and any(column) and not barred[n]]

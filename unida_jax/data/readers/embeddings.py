@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unida_jax.data.names import label_text, name_key, some
-from unida_jax.data.readers.columns import LABELS, PATHS, Columns, find_column
+from unida_jax.data.readers.columns import PATHS, Columns, find_column, find_label_column
 from unida_jax.data.readers.inventory import Inventory, are_numbers, row_numbers
 from unida_jax.data.readers.list_syntax import parse_list
 from unida_jax.errors import UserError
@@ -68,10 +68,7 @@ def list_frame(name: str, frame: Any, columns: Columns) -> Inventory:
     Without a column of ids, they are the frame's index if that can serve.
     """
     header = list(map(str, frame.columns))
-    places = (
-        find_column(header, columns.path, PATHS),
-        find_column(header, columns.label, () if columns.label else LABELS),
-    )
+    places = find_column(header, columns.path, PATHS), find_label_column(header, columns.label)
     ids, labels = (None if place is None else frame.iloc[:, place] for place in places)
     ids = frame.index if ids is None and frame.index.is_unique else ids
     rest = frame.iloc[:, [n for n in range(len(header)) if n not in places]]

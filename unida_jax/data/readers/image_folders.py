@@ -82,16 +82,15 @@ def read_source(folder: Path, classes: Collection[str], target: Path | None) -> 
         inventory = dataclasses.replace(inventory, notes=notes)
     labels = sorted(set(inventory.labels) - {""})
     parts = [x for x in labels if _PARTS & set(re.split(r"[\W_]+|(?<=\D)(?=\d)", x.lower()))]
-    nested = [label for label in labels if sub_folders(top / label)]
+    inner = {label: {x.name for x in sub_folders(top / label)} for label in labels}
     is_whole = len(parts) == len(labels) > 1 and all(name_key(x) in _PARTS for x in parts)
-    if is_whole or (set(parts) & set(nested) and 2 * len(parts) >= len(labels)):
+    if is_whole or (any(inner[part] for part in parts) and 2 * len(parts) >= len(labels)):
         best = min(parts, key=lambda part: "train" not in part.lower())
         raise UserError(
             f"The sub-folders of {top} ({some(labels)}) are parts of a data set, not classes. Name "
             f"the labelled one as the source, such as {top / best}."
         )
-    inner = [{x.name for x in sub_folders(top / label)} for label in nested]
-    if len(inner) == len(labels) and len(shared := set.intersection(*inner or [set()])) > 1:
+    if inner and len(shared := set.intersection(*inner.values())) > 1:
         note = (
             f"The classes are {some(labels, 5)}, though each has the sub-folders "
             f"{some(sorted(shared), 5)}. If those are the classes, name the outer folders as "

@@ -13,7 +13,7 @@ from jaxtyping import Int
 from unida_jax.methods.context import Arrays, Embed, Features, Heads, Passes, Words
 from unida_jax.methods.default import calibration, evidence, wording
 from unida_jax.methods.default.folding import fold, signs_for
-from unida_jax.methods.default.kinds import confusions, find_kinds
+from unida_jax.methods.default.kinds import confusions, find_kinds, likeness
 from unida_jax.methods.default.matching import LANDMARKS, Located, locate, place
 from unida_jax.methods.default.sampling import enough_rows
 from unida_jax.methods.default.target_graph import Rows, directions, group_centres
@@ -38,7 +38,7 @@ def survey(
 ) -> Survey:
     """Looks at both domains. The target's first rows must be a fair sample of it."""
     source, target = directions(source), directions(target)
-    kinds = find_kinds(source, labels, count)
+    kinds = find_kinds(likeness(source, labels, count), labels)
     rule = place(source, kinds, target, words)
     rule |= evidence.references(rule, source, target, words) | {
         "confusions": confusions(source, kinds)

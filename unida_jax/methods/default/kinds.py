@@ -24,20 +24,26 @@ class Kinds(NamedTuple):
     """Each kind's class."""
 
 
-def likeness(
-    source: Rows, labels: Int[np.ndarray, " n"], count: int
-) -> tuple[Rows, list[Rows], float]:
+class Likeness(NamedTuple):
     """The centred unit rows, each class's cosines, and the usual one to the nearest classmate."""
+
+    centred: Rows
+    cosines: list[Rows]
+    usual: float
+
+
+def likeness(source: Rows, labels: Int[np.ndarray, " n"], count: int) -> Likeness:
+    """How alike the images of each class are."""
     centred = directions(source - class_means(source, labels, count).mean(axis=0))
     samples = (centred[labels == label][:CLASS_ROWS] for label in range(count))
     cosines = [rows @ rows.T for rows in samples]
     nearest = [np.partition(own, -2)[:, -2] for own in cosines if len(own) > 1]
-    return centred, cosines, float(np.median(np.concatenate(nearest))) if nearest else 0.0
+    return Likeness(centred, cosines, float(np.median(np.concatenate(nearest))) if nearest else 0.0)
 
 
-def find_kinds(source: Rows, labels: Int[np.ndarray, " n"], count: int) -> Kinds:
+def find_kinds(alike: Likeness, labels: Int[np.ndarray, " n"]) -> Kinds:
     """Splits each class whose images are as unlike one another as those of different classes."""
-    centred, cosines, usual = likeness(source, labels, count)
+    centred, cosines, usual = alike
     kinds = np.empty(len(labels), int)
     owners: list[int] = []
     for label, own in enumerate(cosines):

@@ -1,13 +1,12 @@
 """How few of the source's images are enough, since embedding them is nearly all of a run's time."""
 
-from collections.abc import Callable
-
 import numpy as np
 from jaxtyping import Int
 
+from unida_jax.methods.context import Embed
 from unida_jax.methods.default.kinds import APART, CLASS_ROWS, confusions, find_kinds, likeness
 from unida_jax.methods.default.shared_space import class_means
-from unida_jax.methods.default.target_graph import Rows, directions
+from unida_jax.methods.default.target_graph import directions
 
 FIRST, MOST = 20, 40
 """Images of a class. Only a class that may hold several kinds of thing gets more than `MOST`."""
@@ -18,7 +17,7 @@ MARGIN = 1.25
 
 
 def enough_rows(
-    embed: Callable[[Int[np.ndarray, " n"]], Rows], labels: Int[np.ndarray, " n"], count: int
+    embed: Embed, labels: Int[np.ndarray, " n"], count: int
 ) -> Int[np.ndarray, " rows"]:
     """The first few rows of each class, doubled while the class is vague, confused or mixed."""
     order = np.argsort(labels, kind="stable")
@@ -33,11 +32,11 @@ def enough_rows(
         means, taken = class_means(seen, own, count), np.minimum(wanted, sizes)
         errors = np.bincount(own, np.square(seen - means[own]).sum(axis=1), count) / taken**2
         is_vague = errors > VAGUE * np.square(means - means.mean(axis=0)).sum(axis=1)
-        is_confused = confusions(seen, find_kinds(seen, own, count)) >= 0
-        _, cosines, usual = likeness(seen, own, count)
-        within = np.array([(x.sum() - x.trace()) / max(1, x.size - len(x)) for x in cosines])
+        alike = likeness(seen, own, count)
+        is_confused = confusions(seen, find_kinds(alike, own)) >= 0
+        within = np.array([(x.sum() - x.trace()) / max(1, x.size - len(x)) for x in alike.cosines])
         limits = np.select(
-            [within < MARGIN * APART * usual, is_vague | is_confused], [CLASS_ROWS, MOST]
+            [within < MARGIN * APART * alike.usual, is_vague | is_confused], [CLASS_ROWS, MOST]
         )
         if not (grows := wanted < np.minimum(limits, sizes)).any():
             return rows

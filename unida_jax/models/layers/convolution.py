@@ -31,7 +31,7 @@ def depthwise(x: FeatureMap, kernel: Float[Array, "size size 1 channels"]) -> Fe
         return jax.lax.conv_general_dilated(
             x, kernel, (1, 1), "SAME", None, None, layout, channels, 1, product_precision(x.dtype)
         )
-    # XLA fuses this sum into one loop, which is far faster than its grouped convolution.
+    # A sum of shifted copies, written for XLA to fuse into one loop.
     x = materialize(jnp.pad(x, [(0, 0), *[(size // 2,) * 2] * 2, (0, 0)]))
     taps = [
         x[:, i : i + height, j : j + width] * kernel[i, j] for i in range(size) for j in range(size)

@@ -10,7 +10,6 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from unida_jax.methods.interface.base import BACKBONE
-from unida_jax.methods.review.amendments import score_ends
 from unida_jax.models.backbones import build_backbone
 from unida_jax.runs.run import Run
 from unida_jax.training.feature_cache import PLAIN
@@ -65,7 +64,7 @@ def _outputs(run: Run, features: Float[Array, "1 dim"]) -> tuple[Array, Array, A
         answers = jnp.array([model.amendments.answers[key] for key in teachers])
         is_answered = distances.min() <= limit
         label = jnp.where(is_answered, answers[distances.argmin()], label)
-        low, high = score_ends(threshold, model.method.score_width)
+        low, high = model.score_ends
         score = jnp.where(is_answered, jnp.where(label == unknown, high, low), score)
         confidence = jnp.where(is_answered, 1, confidence)
     return jnp.where(label == unknown, -1, label), confidence, score
