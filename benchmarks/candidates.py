@@ -25,6 +25,8 @@ from unida_jax.runs.request import Request
 
 logger = logging.getLogger(__name__)
 
+BACKBONES = dict.fromkeys(ROWS, ("resnet50", "dinov2_small")) | {"aerial": ("siglip2_base",)}
+"""They take turns in each row. SigLIP 2 is slow, so it gets the smallest set of images."""
 GRIDS: Mapping[str, Mapping[str, Sequence[float]]] = {
     "source_only": {"learning_rate": (0.3, 1, 3, 10)},
     "ovanet": {"learning_rate": (0.3, 3), "weights.open_entropy": (1, 5)},
@@ -34,39 +36,37 @@ GRIDS: Mapping[str, Mapping[str, Sequence[float]]] = {
 
 
 def features_parser(description: str | None) -> argparse.ArgumentParser:
-    """A command line that names the suite's data, and where features and results are kept."""
+    """A command line that names the suite's data, its backbones, and where results are kept."""
     formatter = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(description=description, formatter_class=formatter)
     parser.add_argument("data_dir", type=Path, help="holds office31/, drawings/ and aerial/")
-    parser.add_argument("folder", type=Path, help="receives the results and the features")
-    parser.add_argument("--features", type=Path, help="holds or receives BACKBONE_DOMAIN.npz")
+    parser.add_argument("folder", type=Path, help="receives the results")
+    parser.add_argument("--backbones", nargs="+", help="to take turns in every row")
     parser.add_argument("--each", type=int, default=20, help="the most images of a class")
     return parser
 
 
 @functools.cache
-def read_features(features: Path, backbone: str, folder: Path) -> Labelled:
-    """A domain's embeddings, from `features`. Those that are not there yet are made and kept."""
-    file = features / f"{backbone}_{folder.name}.npz"
-    if not file.exists():
-        images = read_images(folder)
-        _save(file, features=frozen_backbone(backbone).features(images.domain), labels=images.names)
-    with np.load(file) as arrays:
-        rows, names = arrays["features"], arrays["labels"]
-    domain = check_items(list_embeddings(file.name, rows), range(len(rows))).domain
-    return Labelled(domain.select(domain.content_order), names[domain.content_order])
+def read_features(backbone: str, each: int | None, folder: Path) -> Labelled:
+    """The embeddings of the first few images of each class in a domain."""
+    images = read_images(folder)
+    images = images.of(np.unique(images.names).tolist(), each)
+    rows = frozen_backbone(backbone).features(images.domain)
+    domain = check_items(list_embeddings(folder.name, rows), range(len(rows))).domain
+    return Labelled(domain.select(domain.content_order), images.names[domain.content_order])
 
 
 def list_cases(
-    suite: Suite, features: Path, backbones: Sequence[str], kinds: Sequence[str]
+    suite: Suite, backbones: Sequence[str] | None, kinds: Sequence[str]
 ) -> Iterator[tuple[str, Case]]:
     """For each seed, one case of each row and kind of split, with the backbone whose turn it is."""
     for seed, row, kind in itertools.product(suite.seeds, suite.rows, kinds):
         # An unrelated task has the general one's source, and so can share its compiled programs.
         turn = list(ROWS).index(row) + (0 if kind == UNRELATED else KINDS.index(kind))
-        backbone = backbones[turn % len(backbones)]
-        read = functools.partial(read_features, features, backbone)
-        own = Suite(suite.data_dir, [seed], [row], suite.each, read=read)
+        choices = backbones or BACKBONES[row]
+        backbone = choices[turn % len(choices)]
+        read = functools.partial(read_features, backbone, suite.each)
+        own = Suite(suite.data_dir, [seed], [row], read=read)
         yield backbone, next(case for case in own.cases() if case.kind == kind)
 
 

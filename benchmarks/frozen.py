@@ -31,8 +31,6 @@ METHODS = (
     *("source_only", "uan", "partial_alignment", "cmu", "dance"),
     *("ovanet", "mlnet", "uniot", "nscl"),
 )
-BACKBONES = dict.fromkeys(ROWS, ("resnet50", "dinov2_small")) | {"aerial": ("siglip2_base",)}
-"""They take turns in each row. SigLIP 2 is slow, so it gets the smallest set of images."""
 SHUFFLED_KINDS = KINDS[:-1]
 """A closed split is the same in every class order, so it cannot be held out."""
 
@@ -108,14 +106,10 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--kinds", nargs="+", choices=[*KINDS, UNRELATED], default=SHUFFLED_KINDS)
     parser.add_argument("--methods", nargs="+", default=METHODS)
-    parser.add_argument("--backbones", nargs="+", help="to take turns in every row")
     parser.add_argument("--set", nargs="+", default=[], metavar="FIELD=VALUE", help="the config's")
     options = parser.parse_args(arguments)
-    features = options.features or options.folder
-    cases: list[tuple[str, Case]] = []
-    for row in options.rows:
-        suite = Suite(options.data_dir, options.seeds, [row], options.each)
-        cases += list_cases(suite, features, options.backbones or BACKBONES[row], options.kinds)
+    suite = Suite(options.data_dir, options.seeds, options.rows, options.each)
+    cases = list(list_cases(suite, options.backbones, options.kinds))
     fields = dict(setting.split("=", 1) for setting in options.set)
     results = collections.defaultdict(list)
     for backbone, case in tqdm(cases, leave=False, disable=None):

@@ -117,13 +117,11 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--rows", nargs="+", choices=ROWS)
     parser.add_argument("--kinds", nargs="+", choices=KINDS)
     parser.add_argument("--methods", nargs="+", choices=GRIDS, default=list(GRIDS))
-    parser.add_argument("--backbones", nargs="+", default=["dinov2_small", "siglip2_base"])
     parser.add_argument("--steps", type=int, default=400, help="of each run")
     options = parser.parse_args(arguments)
     seeds, rows, kinds = DEVELOPMENT if options.development else REPORTED
     suite = Suite(options.data_dir, options.seeds or seeds, options.rows or rows, options.each)
-    features = options.features or options.folder
-    cases = list(list_cases(suite, features, options.backbones, options.kinds or kinds))
+    cases = list(list_cases(suite, options.backbones, options.kinds or kinds))
     grids = [
         grid
         for _, case in tqdm(cases, leave=False, disable=None)
