@@ -106,7 +106,8 @@ def report(grids: Sequence[Grid]) -> str:
 
 
 def _ballot(predictions: Predictions) -> Ballot:
-    return Ballot(*(getattr(predictions, name) for name in Ballot._fields))
+    columns = predictions.prediction, predictions.closest_class, predictions.unknown_score
+    return Ballot(*columns, predictions.confidence, is_relative=True)  # As frozen recipes are.
 
 
 def main(arguments: list[str] | None = None) -> None:

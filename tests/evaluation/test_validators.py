@@ -27,6 +27,15 @@ def test_a_majority_that_rejects_everything_misleads_all_but_the_consensus():
     assert validators.consensus(ballots) == [100, 0, 0]
 
 
+@pytest.mark.parametrize(("thresholds", "best"), [((1, 1, 0.5), 0), ((0.5, 0.25, 0.15), 1)])
+def test_under_relative_thresholds_the_median_run_says_how_much_is_unknown(thresholds, best):
+    ballots = [ballot("aaaaaa", ORDER, x) for x in thresholds]
+    assert validators.consensus(ballots)[thresholds.index(0.5)] == 100
+    relative = [x._replace(is_relative=True) for x in ballots]
+    assert np.argmax(validators.consensus(relative)) == best
+    assert validators.consensus([*relative[:2], ballots[2]]) == validators.consensus(ballots)
+
+
 def test_the_h_score_weighs_classes_equally_where_agreement_counts_items():
     ballots = [GOOD, GOOD, ballot("aaaaaa", ORDER, threshold=0.75)]
     assert validators.ensemble(ballots)[2] == pytest.approx(100 * 4 / 6)

@@ -60,6 +60,14 @@ def test_each_method_keeps_one_setting_and_the_table_says_how(run, tmp_path, cap
     ]
 
 
+@pytest.mark.parametrize(("rule", "steps"), [("own", 1), ("relative", 2)])
+def test_only_relative_thresholds_can_show_that_little_is_unknown(run, tmp_path, rule, steps):
+    for number, rejected in enumerate((5, 1, 0), start=1):
+        run(1, rejected, steps=number, threshold_rule=rule)
+    (label,) = labels(tmp_path)
+    assert f"steps={steps}" in label
+
+
 def test_ratings_are_averaged_over_tasks_and_seeds(run, tmp_path):
     run(1, 5, steps=1), run(1, 6, steps=2)
     assert labels(tmp_path) == ["UAN (steps=1)"]

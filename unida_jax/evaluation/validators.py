@@ -18,13 +18,15 @@ REFEREE = "cluster_matching"
 
 
 class Ballot(NamedTuple):
-    """The columns of one run's predictions.csv, which is all that a validator sees."""
+    """The columns of one run's predictions.csv, and its kind of threshold. It has no labels."""
 
     prediction: Names
     closest_class: Names
     unknown_score: Float[np.ndarray, " n"]
     confidence: Float[np.ndarray, " n"] | None
     """Format 1 did not store it."""
+    is_relative: bool = False
+    """Whether the threshold was fitted to the run's scores, rather than a constant."""
 
 
 def estimate(ballots: Sequence[Ballot], referee: Ballot | None = None) -> list[float]:
@@ -52,14 +54,20 @@ def ensemble_h(ballots: Sequence[Ballot], referee: Ballot | None = None) -> list
 
 
 def consensus(ballots: Sequence[Ballot], referee: Ballot | None = None) -> list[float]:
-    """Each run's H-score against labels that no run's threshold has shaped.
+    """Each run's H-score against the labels that the runs' scores and closest classes agree on.
 
-    Settings move the scale of the unknown score far more than its order, so a majority can reject
-    every item, or none. Here an item is unknown if its standardised score is above average over
-    the runs, and otherwise has the closest class that most runs give it.
+    Settings move the scale of the unknown score far more than its order, so under a constant
+    threshold a majority can reject every item, or none. An item is then unknown if its standardised
+    score is above average over the runs. Relative thresholds follow the scale, so under them as
+    many items are unknown as the median run rejects. Any other item has the closest class that most
+    runs give it.
     """
     classes, scores = _without_thresholds(ballots)
-    return _h_scores(ballots, np.where(scores > 0, UNKNOWN, classes))
+    cut = 0.0
+    if all(ballot.is_relative for ballot in ballots):
+        accepted = np.median([(ballot.prediction != UNKNOWN).mean() for ballot in ballots])
+        cut = np.quantile(scores, accepted)
+    return _h_scores(ballots, np.where(scores > cut, UNKNOWN, classes))
 
 
 def all_known(ballots: Sequence[Ballot], referee: Ballot | None = None) -> list[float]:

@@ -111,7 +111,8 @@ def _items(record: Record) -> Hashable:
 
 
 def _ballot(record: Record) -> Ballot:
-    return RunFolder(record.folder).settled().ballot(record.run.data.target_size)
+    ballot = RunFolder(record.folder).settled().ballot(record.run.data.target_size)
+    return ballot._replace(is_relative=record.run.config.threshold_rule == "relative")
 
 
 def _truly_best(rivals: Sequence[Choice], metric: Metric) -> Choice | None:
