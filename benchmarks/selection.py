@@ -27,7 +27,7 @@ from unida_jax.reporting.markdown import pipe_table
 
 DEVELOPMENT = (1,), ("sketches", "icons", "aerial"), KINDS[:-1]
 """The seeds, rows and kinds that validators are designed on. A closed split has only one order."""
-REPORTED = REPORTED_SEEDS[:1], tuple(ROWS), KINDS
+REPORTED = REPORTED_SEEDS, tuple(ROWS), KINDS
 
 
 class Grid(NamedTuple):
