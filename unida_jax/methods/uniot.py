@@ -78,7 +78,8 @@ class UniOT(Method):
 
     def weights(self) -> dict[str, float]:
         # Under a large shift, frozen features give many wrong labels to the images found common.
-        common = 0.02 if self.setting.frozen else LAMBDA
+        # The source's loss soon vanishes there, so even a small weight teaches the heads those.
+        common = 0.002 if self.setting.frozen else LAMBDA
         return {"classification": 1.0, "discovery": LAMBDA, "detection": common}
 
     def heads(self) -> dict[str, Head]:
