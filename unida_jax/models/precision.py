@@ -1,7 +1,6 @@
 """The number formats in which a backbone can compute."""
 
 import re
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +8,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from unida_jax.models.layers.cpu import NATIVE_BFLOAT16, materialize
-from unida_jax.platform.compiler import on_cpu
+from unida_jax.platform.compiler import cpu_has_bfloat16, on_cpu
 
 # "bfloat16" is mixed precision: parameters, statistics and sums stay in float32.
 PRECISIONS = ("float32", "bfloat16", "float64")
@@ -21,8 +20,7 @@ def default_precision() -> str:
         # NVIDIA's GPUs before Ampere, such as the T4, only emulate it.
         capability = str(getattr(jax.local_devices()[0], "compute_capability", ""))
         return "float32" if re.fullmatch(r"[1-7]\.\d", capability) else "bfloat16"
-    cpu = Path("/proc/cpuinfo")
-    return "bfloat16" if cpu.exists() and "avx512_bf16" in cpu.read_text() else "float32"
+    return "bfloat16" if cpu_has_bfloat16() else "float32"
 
 
 def accumulator(dtype: DTypeLike) -> jnp.dtype:

@@ -5,7 +5,6 @@ import functools
 import logging
 import math
 import os
-import platform
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -28,12 +27,21 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
+@functools.cache
+def cpu_has_bfloat16() -> bool:
+    """Whether Linux says that the CPU has instructions for bfloat16."""
+    cpu = Path("/proc/cpuinfo")
+    return cpu.exists() and "avx512_bf16" in cpu.read_text()
+
+
 def compiler_options(precision: str) -> dict[str, Any]:
     """The `compiler_options` of a `jax.jit` that runs a backbone.
 
-    They hand convolutions and products to oneDNN, without which XLA convolves in float32.
+    They hand convolutions and products to oneDNN, without which XLA convolves in float32. Only
+    a CPU with bfloat16 gets them: on others, oneDNN's products can be a thousand times slower.
     """
-    return dict(_onednn_options()) if on_cpu() and precision == "bfloat16" else {}
+    native = precision == "bfloat16" and on_cpu() and cpu_has_bfloat16()
+    return dict(_onednn_options()) if native else {}
 
 
 def jit_for_one_call(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -50,9 +58,8 @@ def _onednn_options() -> dict[str, Any]:
         "xla_cpu_experimental_onednn_custom_call": True,
         "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE",
     }
-    linux_x86 = (platform.system(), platform.machine()) == ("Linux", "x86_64")
     # Before 0.12, XLA widens bfloat16 before oneDNN could see it.
-    if linux_x86 and jax.__version_info__ >= (0, 12):
+    if jax.__version_info__ >= (0, 12):
         ones = np.ones((64, 64), jax.numpy.bfloat16)
         with contextlib.suppress(RuntimeError, ValueError, AttributeError):
             if np.all(
@@ -61,7 +68,7 @@ def _onednn_options() -> dict[str, Any]:
                 return options
     logger.warning(
         "jax %s has no fast path for bfloat16 on this CPU, so the backbone runs more slowly. "
-        "jax 0.12 has one on x86 Linux.",
+        "jax 0.12 has one.",
         jax.__version__,
     )
     return {}
