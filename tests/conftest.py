@@ -4,6 +4,8 @@ import jax
 import pytest
 
 import unida_jax
+from tests.inspection import SHALLOW
+from unida_jax.models.backbones import BACKBONES
 
 # No test may download a data set, or let ONNX Runtime report to its makers.
 os.environ["UNIDA_OFFLINE"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -34,6 +36,19 @@ def private_folders(tmp_path_factory, worker_id):
     jax.config.update("jax_compilation_cache_dir", str(shared / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     unida_jax.tune_process()
+
+
+@pytest.fixture(autouse=True)
+def plain_map(request, monkeypatch):
+    """A report's t-SNE takes longer than most runs here, so only the report's tests wait for it."""
+    if request.path.parent.name != "reporting":
+        monkeypatch.setattr("unida_jax.reporting.feature_map._layout", lambda rows: rows[:, :2])
+
+
+@pytest.fixture
+def shallow_network(monkeypatch):
+    """Fewer layers for `tiny` in this process, since each one is compiled for each view."""
+    monkeypatch.setitem(BACKBONES, "tiny", SHALLOW)
 
 
 @pytest.fixture

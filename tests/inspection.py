@@ -6,6 +6,7 @@ from unittest import mock
 import jax
 import numpy as np
 
+from unida_jax.models.backbones import BACKBONES
 from unida_jax.runs import checkpoints, fitting
 from unida_jax.runs.folder import RunFolder
 
@@ -21,6 +22,7 @@ SMALL_IMAGES = {
     "progress": False,
 }
 """Config fields of a cheap run on images."""
+SHALLOW = BACKBONES["tiny"]._replace(architecture={"family": "tiny", "channels": [8, 32]})
 
 
 @contextlib.contextmanager

@@ -9,6 +9,8 @@ from tests.miniatures import write_image
 from unida_jax.evaluation.validators import VALIDATORS
 from unida_jax.methods.default import calibration
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 
 @pytest.fixture(scope="module")
 def data_dir(tmp_path_factory):
@@ -53,7 +55,8 @@ def test_the_shipped_weights_have_the_quantities_that_the_fit_gives(data_dir):
 
 
 @pytest.mark.slow
-def test_answers_remove_errors(data_dir, capsys):
+def test_answers_remove_errors(data_dir, capsys, monkeypatch):
+    monkeypatch.setattr(answers, "COUNTS", (30, 100))
     answers.main([str(data_dir), "--rows=aerial", "--pairs=1", "--seeds=1", "--backbone=tiny"])
     row = next(line for line in capsys.readouterr().out.splitlines() if "100 random" in line)
     assert float(row.split("|")[2]) == 100

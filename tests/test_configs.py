@@ -12,8 +12,12 @@ from unida_jax.cli import main
 from unida_jax.config import shipped_configs
 from unida_jax.data.benchmarks.catalogue import BENCHMARKS
 from unida_jax.reporting.published import published_rows
+from unida_jax.runs.planning import Planner
+from unida_jax.runs.request import Request
 
 NAMES = [name for name in shipped_configs() if name.partition("_")[0] in BENCHMARKS]
+WHOLE = ("office31_general", "officehome_extreme")
+"""The others share these methods, so theirs is only planned, and a cheaper one is trained."""
 CHEAP = {"backbone": "tiny", "image_size": 16, "precision": "float32", "batch_size": 8, "steps": 2}
 
 
@@ -38,11 +42,16 @@ def test_the_docstring_gives_the_command_and_the_published_score(name):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("quick_compilation", "shallow_network")
 @pytest.mark.parametrize("name", NAMES)
 def test_it_trains_and_evaluates(name, tmp_path, capsys):
     config, run = unida_jax.get_config(name), tmp_path / "run"
     write_miniature(config.benchmark, tmp_path, domains=[config.source, config.target])
-    flags = [f"--config.{field}={x}" for field, x in (CHEAP | {"data_dir": tmp_path}).items()]
+    fields = CHEAP | {"data_dir": tmp_path}
+    assert not Planner().plan(Request.of(config, **fields)).ignored
+    if name not in WHOLE:
+        fields |= {"method": "source_only", "frozen": True}
+    flags = [f"--config.{field}={x}" for field, x in fields.items()]
     main(["train", f"--config={name}", f"--workdir={run}", *flags])
     capsys.readouterr()
 

@@ -28,7 +28,7 @@ def examples():
         yield
 
 
-def test_the_loss_trains_a_backbone(tmp_path, monkeypatch):
+def test_the_loss_trains_a_backbone(tmp_path, monkeypatch, shallow_network):
     (usage,) = [block for block in BLOCKS if "@unida_jax" not in block]
     monkeypatch.chdir(tmp_path)
     train, scope = unida_jax.train, {"unida_jax": unida_jax}

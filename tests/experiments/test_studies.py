@@ -140,7 +140,7 @@ def test_every_study_runs(name, config, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_study_of_features_reads_a_fine_tuned_backbone(tmp_path):
+def test_a_study_of_features_reads_a_fine_tuned_backbone(tmp_path, shallow_network):
     found = unida_jax.study("spectrum", tmp_path, SMALL_IMAGES, methods="source_only", steps=10)
     (before,), (after,) = (x.values() for x in Panel("effective_rank").points(found.rows).values())
     assert before.mean != after.mean

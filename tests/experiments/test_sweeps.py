@@ -157,7 +157,7 @@ def test_a_missing_output_is_written_again_unless_the_checkpoints_are_gone_too(c
 
 
 @pytest.mark.slow
-def test_frozen_runs_share_their_backbone_and_still_stand_alone(tmp_path):
+def test_frozen_runs_share_their_backbone_and_still_stand_alone(tmp_path, quick_compilation):
     write_weights(tmp_path / "w.safetensors", BACKBONES["tiny"].architecture)
     config = SMALL_IMAGES | {"frozen": True, "pretrained": tmp_path / "w.safetensors"}
     config |= {"method": "ovanet+ssl", "steps": 4, "horizon": 4, "checkpoint_every": 3}

@@ -226,7 +226,7 @@ def test_an_add_on_trains_the_adapter_first(tmp_path):
     assert run.result["h_score"] > 95
 
 
-def test_an_unfrozen_backbone_is_saved_and_loaded(tmp_path):
+def test_an_unfrozen_backbone_is_saved_and_loaded(tmp_path, shallow_network):
     run = unida_jax.train(SMALL_IMAGES | {"method": "cluster_matching", "frozen": False}, tmp_path)
     assert run.step == 0
     assert unida_jax.load(tmp_path).evaluate()["class_recall"] == run.result["class_recall"]

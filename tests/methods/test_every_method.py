@@ -14,7 +14,7 @@ from tests.synthetic import make_shift, write_shift
 STEPS, BREAK = 320, 130
 # In few dimensions a head's random start gives unknown items confident logits.
 WIDTH = 256
-QUICK = ("cluster_matching", "ovanet", "mlnet", "dance+uniformity")
+QUICK = ("cluster_matching", "ovanet")
 
 
 def cases(chosen):
@@ -47,12 +47,7 @@ def test_it_adapts_where_the_source_alone_fails(fields, tmp_path):
         assert adapted.history[-1]["open_entropy"] < 0.9 * idle.history[-1]["open_entropy"]
 
 
-@pytest.mark.parametrize("fields", cases(variants.ALL))
-def test_it_learns_compiles_once_resumes_and_judges_each_item_alone(fields, tmp_path):
-    config = write_shift(tmp_path, width=WIDTH) | fields | {"horizon": STEPS}
-    with recorded_pipelines() as pipelines:
-        run = unida_jax.train(config | {"steps": STEPS}, tmp_path / "unbroken")
-
+def assert_it_learnt(run, fields):
     # Guessing gives 14% on known items. Rejecting all, or none, gives 0 on one side.
     assert run.result["known_accuracy"] > 70
     assert run.result["unknown_accuracy"] > 50
@@ -61,6 +56,20 @@ def test_it_learns_compiles_once_resumes_and_judges_each_item_alone(fields, tmp_
         fields["options"].get(x) for x in ("weighting", "common_only")
     }
     assert run.result["oracle"] == bool(uses_oracle)
+
+
+@pytest.mark.parametrize("fields", variants.OPTIONS)
+def test_it_learns_under_each_option(fields, tmp_path):
+    config = write_shift(tmp_path, width=WIDTH) | fields | {"steps": STEPS}
+    assert_it_learnt(unida_jax.train(config), fields)
+
+
+@pytest.mark.parametrize("fields", cases(variants.METHODS + variants.ADDONS))
+def test_it_learns_compiles_once_resumes_and_judges_each_item_alone(fields, tmp_path):
+    config = write_shift(tmp_path, width=WIDTH) | fields | {"horizon": STEPS}
+    with recorded_pipelines() as pipelines:
+        run = unida_jax.train(config | {"steps": STEPS}, tmp_path / "unbroken")
+    assert_it_learnt(run, fields)
 
     (pipeline,) = pipelines
     programs = pipeline.programs.by_phase

@@ -35,8 +35,16 @@ def encode(phase, variables, batch, key):
     return dict.fromkeys(phase.views, rows), {}
 
 
-@pytest.mark.parametrize("classes", [2, pytest.param(345, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("fields", variants.ALL)
+def cases(chosen, classes, *marks):
+    return [
+        pytest.param(*x.values, classes, id=f"{x.id}-{classes}", marks=[*x.marks, *marks])
+        for x in chosen
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "classes"), cases(variants.ALL, 2) + cases(variants.METHODS, 345, pytest.mark.slow)
+)
 def test_a_step_stays_finite(fields, classes, quick_compilation):
     setting = Setting(classes, SIZE, SIZE, width=WIDTH, batch_size=BATCH, horizon=2)
     options = registry.recipe(fields["method"], setting).options | fields["options"]

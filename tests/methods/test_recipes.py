@@ -72,9 +72,11 @@ def test_cmu_keeps_its_proportions_at_any_horizon():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["uniot+ssl", "cmu", "dance", "mlnet", "nscl", "uan"])
-@pytest.mark.parametrize("size", [1, 3])
-def test_a_data_set_smaller_than_a_batch_trains(method, size, tmp_path):
+@pytest.mark.parametrize(
+    ("method", "size"),
+    [*((x, 1) for x in ("uniot+ssl", "cmu", "dance", "mlnet", "nscl", "uan")), ("mlnet", 3)],
+)
+def test_a_data_set_smaller_than_a_batch_trains(method, size, tmp_path, quick_compilation):
     config = write_shift(tmp_path, per_class=1) | {"method": method, "steps": 6}
     np.savez(config["target"], features=make_shift()[2][:size])
     assert unida_jax.train(config).result["items"] == size

@@ -19,7 +19,7 @@ def test_the_heads_learn_whatever_the_weight_and_without_collapse(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_plain_distance_has_no_heads_and_draws_the_views_together():
+def test_the_plain_distance_has_no_heads_and_draws_the_views_together(shallow_network):
     config = SMALL_IMAGES | {"method": "source_only+ssl", "options": {"loss": "distance"}}
     idle, live = (unida_jax.train(config | {"steps": 60, "weights": {"ssl": x}}) for x in (0, 1))
     assert not any(name.startswith("ssl") for name in live.model.params)

@@ -115,7 +115,7 @@ def test_confidences_follow_the_scale_of_the_scores(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_fine_tuned_run_can_ask_for_it():
+def test_a_fine_tuned_run_can_ask_for_it(quick_compilation, shallow_network):
     config = SMALL_IMAGES | {"method": "source_only", "steps": 2}
     assert unida_jax.train(config).result["threshold"] == 0.5
     assert unida_jax.train(config | {"threshold_rule": "relative"}).result["threshold"] != 0.5

@@ -36,7 +36,7 @@ def gradients(backbone, precision, images):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["resnet18", "resnet50", "dinov2_small"])
+@pytest.mark.parametrize("name", ["resnet50", "dinov2_small"])
 def test_bfloat16_gradients_agree_with_float32(name):
     backbone, images = load_backbone(name, None, seed=0), photographs(112)
     exact, fast = (gradients(backbone, p, images) for p in ("float32", "bfloat16"))

@@ -27,7 +27,7 @@ def config(tmp_path):
 
 
 @pytest.mark.slow
-def test_fine_tuning_resumes_to_the_same_bits_and_evaluates_alike(tmp_path):
+def test_fine_tuning_resumes_to_the_same_bits_and_evaluates_alike(tmp_path, shallow_network):
     config = SMALL_IMAGES | {"method": "uan+ssl", "horizon": 6}
     with recorded_pipelines() as pipelines:
         run = unida_jax.train(config | {"steps": 6}, tmp_path / "unbroken")
@@ -56,7 +56,9 @@ def test_the_folder_holds_every_record(config, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["uan", pytest.param("uniot", marks=pytest.mark.slow)])
-def test_target_labels_their_order_and_scoring_change_nothing(config, method, tmp_path):
+def test_target_labels_their_order_and_scoring_change_nothing(
+    config, method, tmp_path, quick_compilation
+):
     rows, order = make_shift()[2], np.random.default_rng(0).permutation(180)
     np.savez(tmp_path / "bare.npz", features=rows[order])
     config |= {"method": method, "steps": 20}
@@ -88,7 +90,7 @@ def test_label_noise_reaches_training(config):
 
 
 @pytest.mark.slow
-def test_a_phase_leaves_other_groups_untouched(config, tmp_path):
+def test_a_phase_leaves_other_groups_untouched(config, tmp_path, quick_compilation):
     config |= {"method": "cmu", "horizon": 64}
     saved = []
     for steps in (0, 4, 6):  # The start, the end of pre-training, the end of the members' phase.

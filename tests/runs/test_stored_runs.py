@@ -50,7 +50,7 @@ def test_version_1_trains_on(stored):
 @pytest.mark.parametrize(
     "name", [pytest.param(x, marks=() if "ovanet" in x else pytest.mark.slow) for x in EXTENDED]
 )
-def test_version_1_carries_its_state_on_with_no_flag(name, stored):
+def test_version_1_carries_its_state_on_with_no_flag(name, stored, quick_compilation):
     """mlnet's run has the mixup weight that was once the default."""
     run = unida_jax.train(unida_jax.get_config("adapt", steps=7), name)
     np.testing.assert_allclose([row["loss"] for row in run.history], EXTENDED[name], rtol=1e-4)

@@ -13,6 +13,7 @@ import pytest
 import unida_jax
 from tests import variants
 from tests.inspection import SMALL_IMAGES, assert_same_checkpoint
+from tests.processes import ROOT
 from unida_jax.config import flatten
 from unida_jax.platform import hosts
 
@@ -20,6 +21,8 @@ from unida_jax.platform import hosts
 CONFIG = SMALL_IMAGES | {"precision": "float64", "steps": 3, "image_size": 8}
 TRAIN_ALL = """
 import json, sys, jax, unida_jax
+from tests.inspection import BACKBONES, SHALLOW
+BACKBONES["tiny"] = SHALLOW
 assert jax.device_count() == int(sys.argv[1])
 for folder, config in json.loads(sys.argv[2]).items():
     unida_jax.train(config, folder)
@@ -34,13 +37,13 @@ def environment(devices, **more):
 def train_on(devices, configs, **variables):
     runs = json.dumps({str(folder): config for folder, config in configs.items()})
     command = [sys.executable, "-c", TRAIN_ALL, str(devices), runs]
-    subprocess.run(command, env=environment(devices, **variables), check=True)
+    subprocess.run(command, cwd=ROOT, env=environment(devices, **variables), check=True)
 
 
 @pytest.fixture(scope="module")
 def every_method(tmp_path_factory):
     root = tmp_path_factory.mktemp("devices")
-    for devices in (1, 2, 4):
+    for devices in (1, 4):  # Four do not divide the batch, so it is padded.
         configs = {root / f"{x.id}-{devices}": CONFIG | x.values[0] for x in EVERY}
         # These runs are all compilation. The flag changes rounding, so all of them need it.
         train_on(devices, configs, XLA_FLAGS="--xla_backend_optimization_level=0")
@@ -50,20 +53,18 @@ def every_method(tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.xdist_group("every_method")
 @pytest.mark.parametrize("name", [variant.id for variant in EVERY])
-@pytest.mark.parametrize("devices", [2, 4])
-def test_every_method_ends_alike_on_more_devices(every_method, name, devices):
+def test_every_method_ends_alike_on_more_devices(every_method, name):
     tolerance = 1e-4 if name == "cluster_matching" else 1e-7  # Its rule is kept in float32.
-    assert_same_checkpoint(
-        every_method / f"{name}-1", every_method / f"{name}-{devices}", tolerance
-    )
+    assert_same_checkpoint(every_method / f"{name}-1", every_method / f"{name}-4", tolerance)
 
 
 @pytest.mark.slow
-def test_a_batch_of_36_on_8_devices(tmp_path):
+@pytest.mark.parametrize("devices", [2, 8])
+def test_a_batch_of_36_divided_or_padded(devices, tmp_path, shallow_network):
     config = CONFIG | {"method": "ovanet", "batch_size": 36}
-    train_on(8, {tmp_path / "eight": config})
+    train_on(devices, {tmp_path / "several": config})
     unida_jax.train(config, tmp_path / "one")
-    assert_same_checkpoint(tmp_path / "one", tmp_path / "eight", 1e-7)
+    assert_same_checkpoint(tmp_path / "one", tmp_path / "several", 1e-7)
 
 
 def start_hosts(workdir, *configs):

@@ -16,6 +16,8 @@ from unida_jax.models.precision import default_precision
 from unida_jax.runs.fitting import prepare
 from unida_jax.training import encoders
 
+pytestmark = pytest.mark.usefixtures("shallow_network")
+
 SMALL = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 8}
 ARCHITECTURES = [
     {"family": "resnet", "depths": [1, 1], "bottleneck": True},
