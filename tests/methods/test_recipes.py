@@ -62,6 +62,20 @@ def test_only_frozen_runs_depart_from_the_published_weights(method, term, publis
     assert tuned.weights()[term] == published != frozen.weights()[term]
 
 
+@pytest.mark.parametrize(
+    ("problem", "official"),
+    [
+        (Problem(benchmark="office31"), True),
+        (Problem(benchmark="office31", frozen=True), False),
+        (Problem(benchmark="digits"), False),
+        (Problem(), False),
+    ],
+)
+@pytest.mark.parametrize("method", ["uan", "uan+ssl"])
+def test_uan_takes_the_official_loss_where_scores_are_published(method, problem, official):
+    assert registry.recipe(method, problem).options["double_softmax"] is official
+
+
 def test_cmu_keeps_its_proportions_at_any_horizon():
     for horizon, unit in [(16_000, 500), (32, 1)]:
         steps = collections.Counter(map(CMU(Setting(horizon=horizon)).phase_at, range(horizon)))
