@@ -27,7 +27,6 @@ LAMBDA = 0.5
 W_0 = -0.5
 """A target image whose transferability is below this is unknown."""
 SOURCE_TEMPERATURE = 10.0
-PUBLISHED_ON = ("office31", "officehome", "visda", "domainnet")
 Weights = Float[Array, " batch"]
 
 
@@ -78,8 +77,7 @@ class UAN(Method):
     @classmethod
     def recipe(cls, problem: Problem) -> Recipe:
         # W_0 suits the official loss, so published scores need it. But it can lose whole classes.
-        official = problem.benchmark in PUBLISHED_ON and not problem.frozen
-        return replace(recipe(problem), options={"double_softmax": official})
+        return replace(recipe(problem), options={"double_softmax": problem.as_published})
 
     def weights(self) -> dict[str, float]:
         # On frozen features the published weight draws known images to the wrong classes.

@@ -36,9 +36,14 @@ class Problem:
     benchmark: str | None = None
     frozen: bool = False
 
+    @property
+    def as_published(self) -> bool:
+        """Whether the run fine-tunes on one of the papers' benchmarks."""
+        return self.benchmark in PUBLISHED_BENCHMARKS and not self.frozen
+
     def steps(self, published: int = 10_000) -> int:
         """A recipe's length: as published on a benchmark; otherwise it grows with the data."""
-        if self.benchmark in PUBLISHED_BENCHMARKS and not self.frozen:
+        if self.as_published:
             return published
         batches = max(self.source_size, self.target_size) // 36
         if self.frozen:
