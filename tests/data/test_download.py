@@ -41,7 +41,9 @@ def mirror(tmp_path, monkeypatch):
             self.send_response(206 if start else 200)
             self.send_header("Content-Length", str(len(body) - start))
             self.end_headers()
-            state.sent += self.wfile.write(body[start:][: state.cut])
+            piece = body[start:][: state.cut]
+            state.sent += len(piece)  # Before the client has it, and the test goes on.
+            self.wfile.write(piece)
 
     monkeypatch.setattr(transfer, "WAIT", 0)
 
