@@ -70,6 +70,9 @@ def torch_step(learner: Learner, step: int, batch: Any, images: list[np.ndarray]
             x = torch.tensor((np.asarray(pixels) - np.array(IMAGENET.mean)) / IMAGENET.std)
             indices = batch.indices[f"{view.domain}/{view.stream}"].astype(np.int64)
             labels = torch.tensor(batch.source_labels[indices]).long()
+            for layer in learner.backbone.modules():
+                if isinstance(layer, torch.nn.BatchNorm2d):
+                    layer.momentum = 0.0 if view.transform == "strong" else 0.1
             features = learner.backbone(x.permute(0, 3, 1, 2))
             rows[name] = Rows(features, torch.tensor(indices), labels)
         return rows

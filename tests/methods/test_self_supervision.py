@@ -1,5 +1,6 @@
 """`+ssl` must be alive under its defaults: its own term falls."""
 
+import jax
 import numpy as np
 import pytest
 
@@ -24,6 +25,17 @@ def test_the_plain_distance_has_no_heads_and_draws_the_views_together(shallow_ne
     idle, live = (unida_jax.train(config | {"steps": 60, "weights": {"ssl": x}}) for x in (0, 1))
     assert not any(name.startswith("ssl") for name in live.model.params)
     assert last(live, "ssl") < 0.7 * last(idle, "ssl")
+
+
+@pytest.mark.slow
+def test_strong_views_reach_the_running_statistics_only_on_request(shallow_network):
+    def statistics(method, **options):
+        config = SMALL_IMAGES | {"method": method, "steps": 1, "options": options}
+        return np.hstack(jax.tree.leaves(unida_jax.train(config).model.statistics["backbone"]))
+
+    alone = statistics("source_only")
+    np.testing.assert_allclose(statistics("source_only+ssl"), alone, atol=1e-6)
+    assert np.abs(statistics("source_only+ssl", track_views=True) - alone).max() > 1e-2
 
 
 @pytest.mark.parametrize("options", [{"loss": "cosine"}, {"head_rate": -1}])

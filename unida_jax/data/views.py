@@ -73,6 +73,9 @@ class View:
     """By default a random 7/8 crop of the square image, and a flip."""
     stream: int = 0
     """Another number draws another batch from the same domain."""
+    tracked: bool = True
+    """Whether the pass enters the running statistics of the backbone's BatchNorm, which predictions
+    use. Turn it off for a view that looks unlike the images to be labelled."""
 
     @property
     def batch(self) -> str:

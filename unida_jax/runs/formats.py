@@ -31,10 +31,14 @@ def upgrade_description(content: Mapping[str, Any]) -> Mapping[str, Any]:
             "options": content["options"] | {"calibrated": False, "sample_source": False},
         }
         departures.append("options.calibrated")
-    if "ssl" in content["method"].split("+")[1:]:
+    addons = content["method"].split("+")[1:]
+    if "ssl" in addons:
         options = {"loss": "simsiam", "head_rate": 0.0}
         content = {**content, "options": content["options"] | options}
         departures.append("options.head_rate")
+    if {"ssl", "uniformity"} & {*addons}:
+        content = {**content, "options": content["options"] | {"track_views": True}}
+        departures.append("options.track_views")
     added = {"departures": departures, "width": facts["setting"]["width"], "code": None}
     added["levels"] = {"integers": (0, 2**16 - 1)}
     return {"path_column": None, "label_column": None, **content, "run": facts | added}

@@ -49,31 +49,38 @@ def encode_images(
 
     # A CPU is faster on what fits its cache, and the batches of several devices do not join.
     passes = _in_turn if on_cpu() or devices.mesh.size > 1 else _at_once
-    features, statistics = passes(one_pass, variables, list(images.values()))
+    tracked = [position for position, view in enumerate(phase.views.values()) if view.tracked]
+    features, statistics = passes(one_pass, variables, list(images.values()), tracked)
     statistics = statistics if phase.train_mode else variables["batch_stats"]
     return dict(zip(images, features, strict=True)), statistics
 
 
 def _in_turn(
-    one_pass: Pass, variables: Arrays, views: list[Images]
+    one_pass: Pass, variables: Arrays, views: list[Images], tracked: list[int]
 ) -> tuple[list[Features], Arrays]:
+    """Each view's features, and the running statistics after the views at `tracked`."""
     features = []
-    for images in views:
+    for position, images in enumerate(views):
         output, statistics = one_pass(variables, images)
-        variables = {**variables, "batch_stats": statistics}
+        if position in tracked:
+            variables = {**variables, "batch_stats": statistics}
         features.append(output)
-    return features, statistics
+    return features, variables["batch_stats"]
 
 
 def _at_once(
-    one_pass: Pass, variables: Arrays, views: list[Images]
+    one_pass: Pass, variables: Arrays, views: list[Images], tracked: list[int]
 ) -> tuple[list[Features], Arrays]:
     """What `_in_turn` returns, from products over all the views, which fill an accelerator.
 
     BatchNorm still normalises each view by itself.
     """
     features, updated = jax.vmap(one_pass, (None, 0))(variables, jnp.stack(views))
-    return list(features), jax.tree.map(chain_updates, variables["batch_stats"], updated)
+    return list(features), jax.tree.map(
+        lambda start, alone: chain_updates(start, [alone[position] for position in tracked]),
+        variables["batch_stats"],
+        updated,
+    )
 
 
 def encode_rows(

@@ -20,6 +20,9 @@ VIEWS = ("strong_1", "strong_2")
 class TwoViews(AddOn):
     """An add-on over SimSiam's two strong views of each target image."""
 
+    track_views: bool = False
+    """Let the strong views enter BatchNorm's running statistics, as the method's own views do."""
+
     augmentation = Augmentation(
         keep_aspect=True,
         min_area=0.2,
@@ -35,7 +38,7 @@ class TwoViews(AddOn):
         return 0.2 if self.setting.benchmark == "office31" else 0.5
 
     def views(self) -> dict[str, View]:
-        return dict.fromkeys(VIEWS, View("target", self.augmentation))
+        return dict.fromkeys(VIEWS, View("target", self.augmentation, tracked=self.track_views))
 
     def projector(self) -> Head:
         """SimSiam's projection head."""

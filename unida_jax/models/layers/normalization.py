@@ -48,7 +48,7 @@ class BatchNorm(nn.Module):
         return y
 
 
-def chain_updates(start: Channels, updated: Float[Array, "passes channels"]) -> Channels:
+def chain_updates(start: Channels, updated: list[Channels]) -> Channels:
     """A running statistic after some passes in turn, from what each alone made of `start`."""
     result = start
     for alone in updated:
