@@ -169,7 +169,7 @@ def _regress(
     """From columns, outcomes and weights, the log odds of each outcome against the first."""
     columns, outcomes, weights = map(np.concatenate, zip(*rows, strict=True))
     mean, spread = columns.mean(axis=0), columns.std(axis=0).clip(1e-6)
-    model = LogisticRegression(C=looseness, solver="newton-cholesky")
+    model = LogisticRegression(alpha=1 / looseness, solver="newton-cholesky")
     model.fit((columns - mean) / spread, outcomes, weights / weights.sum())
     found = np.column_stack(
         [model.coef_ / spread, model.intercept_ - model.coef_ @ (mean / spread)]
