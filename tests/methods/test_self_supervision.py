@@ -28,7 +28,9 @@ def test_the_plain_distance_has_no_heads_and_draws_the_views_together(shallow_ne
 
 
 @pytest.mark.slow
-def test_strong_views_reach_the_running_statistics_only_on_request(shallow_network):
+def test_strong_views_reach_the_running_statistics_only_on_request(
+    shallow_network, quick_compilation
+):
     def statistics(method, **options):
         config = SMALL_IMAGES | {"method": method, "steps": 1, "options": options}
         return np.hstack(jax.tree.leaves(unida_jax.train(config).model.statistics["backbone"]))
