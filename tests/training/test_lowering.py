@@ -52,7 +52,7 @@ def test_every_step_lowers(variant, monkeypatch, quick_compilation):
 
 def test_views_that_pass_at_once_train_as_those_that_pass_in_turn(monkeypatch, quick_compilation):
     def trained():
-        config = SMALL_IMAGES | {"method": "ovanet+uniformity", "steps": 2, "precision": "float64"}
+        config = SMALL_IMAGES | {"method": "nscl+uniformity", "steps": 2, "precision": "float64"}
         model = unida_jax.train(config).model
         return model.params, model.statistics
 
