@@ -52,8 +52,9 @@ def shallow_network(monkeypatch):
 
 
 @pytest.fixture
-def quick_compilation():
-    """For tests that compile many programs and run each on a few numbers."""
+def quick_compilation(monkeypatch):
+    """For tests, and their processes, that compile many programs and run each on a few numbers."""
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
     before = jax.config.values["jax_disable_most_optimizations"]
     jax.config.update("jax_disable_most_optimizations", True)
     yield

@@ -5,8 +5,10 @@ import re
 
 import nbclient
 import nbformat
+import numpy as np
 import pytest
 
+import unida_jax
 from tests.processes import ROOT
 
 
@@ -31,6 +33,15 @@ def test_it_runs_learns_and_draws(path, tmp_path, monkeypatch):
         for result in results
     ]
     assert scores and min(scores) > 40
+    if path.stem == "losses":
+        assert_the_quick_start_clearly_learnt(unida_jax.load(tmp_path / "runs" / "quickstart"))
+
+
+def assert_the_quick_start_clearly_learnt(run):
+    # Guessing among the eight source classes and "unknown" gives 11% on each side.
+    assert min(run.result["known_accuracy"], run.result["unknown_accuracy"]) > 45
+    losses = [row["classification"] for row in run.history]
+    assert np.mean(losses[-50:]) < np.mean(losses[:10]) / 5
 
 
 @pytest.mark.parametrize("page", ["tutorial-own-images.md", "tutorial-research.md"])

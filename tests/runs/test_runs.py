@@ -27,7 +27,9 @@ def config(tmp_path):
 
 
 @pytest.mark.slow
-def test_fine_tuning_resumes_to_the_same_bits_and_evaluates_alike(tmp_path, shallow_network):
+def test_fine_tuning_resumes_to_the_same_bits_and_evaluates_alike(
+    tmp_path, shallow_network, quick_compilation
+):
     config = SMALL_IMAGES | {"method": "uan+ssl", "horizon": 6}
     with recorded_pipelines() as pipelines:
         run = unida_jax.train(config | {"steps": 6}, tmp_path / "unbroken")

@@ -60,7 +60,7 @@ def test_every_method_ends_alike_on_more_devices(every_method, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("devices", [2, 8])
-def test_a_batch_of_36_divided_or_padded(devices, tmp_path, shallow_network):
+def test_a_batch_of_36_divided_or_padded(devices, tmp_path, shallow_network, quick_compilation):
     config = CONFIG | {"method": "ovanet", "batch_size": 36}
     train_on(devices, {tmp_path / "several": config})
     unida_jax.train(config, tmp_path / "one")
@@ -101,7 +101,7 @@ def finish(processes):
 
 
 @pytest.mark.slow
-def test_two_hosts_train_and_one_device_carries_on(tmp_path):
+def test_two_hosts_train_and_one_device_carries_on(tmp_path, quick_compilation):
     config = CONFIG | {"method": "dance", "horizon": 5, "eval_every": 2}
     outputs = finish(start_hosts(tmp_path / "hosts", config, config))
     assert [status for *_, status in outputs] == [0, 0], outputs
@@ -120,7 +120,7 @@ def test_two_hosts_train_and_one_device_carries_on(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_signal_to_one_host_saves_and_stops_both(tmp_path):
+def test_a_signal_to_one_host_saves_and_stops_both(tmp_path, quick_compilation):
     config = CONFIG | {"method": "dance", "horizon": 5, "steps": 10**6}
     processes, metrics = start_hosts(tmp_path, config, config), tmp_path / "metrics.jsonl"
     while not (metrics.exists() and metrics.stat().st_size) and processes[0].poll() is None:
