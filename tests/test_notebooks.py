@@ -11,10 +11,11 @@ import pytest
 import unida_jax
 from tests.processes import ROOT
 
+LOSSES = ROOT / "notebooks" / "losses.ipynb"
+OTHERS = sorted(set(ROOT.glob("notebooks/*.ipynb")) - {LOSSES})
 
-@pytest.mark.slow
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-def test_it_runs_learns_and_draws(path, tmp_path, monkeypatch):
+
+def assert_it_runs_learns_and_draws(path, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     notebook = nbformat.read(path, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
@@ -33,11 +34,18 @@ def test_it_runs_learns_and_draws(path, tmp_path, monkeypatch):
         for result in results
     ]
     assert scores and min(scores) > 40
-    if path.stem == "losses":
-        assert_the_quick_start_clearly_learnt(unida_jax.load(tmp_path / "runs" / "quickstart"))
 
 
-def assert_the_quick_start_clearly_learnt(run):
+@pytest.mark.slow
+@pytest.mark.parametrize("path", OTHERS, ids=lambda path: path.stem)
+def test_it_runs_learns_and_draws(path, tmp_path, monkeypatch):
+    assert_it_runs_learns_and_draws(path, tmp_path, monkeypatch)
+
+
+@pytest.mark.slow
+def test_the_losses_notebook_runs_and_its_quick_start_clearly_learns(tmp_path, monkeypatch):
+    assert_it_runs_learns_and_draws(LOSSES, tmp_path, monkeypatch)
+    run = unida_jax.load(tmp_path / "runs" / "quickstart")
     # Guessing among the eight source classes and "unknown" gives 11% on each side.
     assert min(run.result["known_accuracy"], run.result["unknown_accuracy"]) > 45
     losses = [row["classification"] for row in run.history]
